@@ -1,0 +1,45 @@
+"""What steps the copies of a `VecEnv`. Backends work on NumPy data that is already checked."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from gymnasium import Space
+
+
+class BackendUnavailable(ValueError):
+    """A backend cannot reproduce this environment exactly; the message says why."""
+
+
+class BackendStep(NamedTuple):
+    """One entry per copy in each field. `VecEnv` copies them, so they may be reused."""
+
+    obs: Any
+    next_obs: Any
+    reward: Any
+    terminated: Any
+    truncated: Any
+
+
+class Backend(Protocol):
+    """A plugin's backend is built as `backend(recipe, num_envs, same_step_reset)`."""
+
+    observation_space: Space
+    action_space: Space
+    max_episode_steps: int | None
+
+    @property
+    def infos(self) -> list[dict[str, Any]]:
+        """Each copy's latest info."""
+
+    def reset(self, seeds: Sequence[int | None], options: dict[str, Any] | None) -> Any:
+        """Restart every copy, reseeding those with a seed, and return their observations."""
+
+    def step(self, actions: np.ndarray) -> BackendStep: ...
+
+    def state_dict(self) -> dict[str, Any]: ...
+
+    def load_state_dict(self, state: dict[str, Any]) -> bool:
+        """Put the episodes in flight back; false if they could not be reproduced."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,258 @@
+"""Several copies of an environment, stepped together, with tensors in and out."""
+
+import copy
+import math
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import cloudpickle
+import gymnasium as gym
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import Tensor
+
+from rl_mind.backends import Backend, BackendUnavailable
+from rl_mind.backends.in_process import GymnasiumBackend
+from rl_mind.checks import require_count, suggest
+from rl_mind.core import Obs, named_tensors
+from rl_mind.plugins import registry
+from rl_mind.recipe import EnvRecipe, EnvSource, Wrapper
+from rl_mind.spaces import action_array, observation_batcher, require_supported_actions
+
+BACKENDS = ("gymnasium", "compiled", "auto")
+
+Seed = int | Sequence[int | None] | None
+
+
+@dataclass(frozen=True)
+class EnvStep:
+    """The result of one step. `reward` is float32 `[B]`; the flags are bool `[B]`.
+
+    Act on `obs`; learn from `next_obs`. They differ only where a copy was reset in this step.
+    """
+
+    obs: Obs
+    next_obs: Obs
+    reward: Tensor
+    terminated: Tensor
+    truncated: Tensor
+
+    @property
+    def done(self) -> Tensor:
+        return self.terminated | self.truncated
+
+
+class VecEnv:
+    """`num_envs` copies of an environment, each restarted when its episode ends.
+
+    Args:
+        env_name: a gymnasium id (`module:id` imports the module first), a plugin's
+            environment, or a function that makes an environment.
+        num_envs: the number of copies, `B`.
+        seed: copy `i` is seeded with `seed + i` at the first reset; a list gives one seed each.
+        same_step_reset: restart a copy within the step that ends its episode. By default the
+            following step does it, ignoring its action and giving reward 0.
+        wrappers: functions from environment to environment; the last is outermost.
+        backend: "gymnasium", "compiled" (a plugin's faster equivalent), or "auto" for
+            compiled where there is one.
+        kwargs: passed to `gymnasium.make`, or to the function.
+    """
+
+    def __init__(
+        self,
+        env_name: EnvSource,
+        num_envs: int,
+        seed: Seed = None,
+        same_step_reset: bool = False,
+        wrappers: Iterable[Wrapper] = (),
+        *,
+        backend: str = "gymnasium",
+        **kwargs: Any,
+    ):
+        self.env_name = env_name
+        self.wrappers = tuple(wrappers)
+        self.env_kwargs = kwargs
+        self.recipe = EnvRecipe(env_name, self.wrappers, **kwargs)
+        self._start(num_envs, seed, same_step_reset, backend)
+
+    def _start(self, num_envs: int, seed: Seed, same_step_reset: bool, backend: str) -> None:
+        self.num_envs = require_count("num_envs", num_envs)
+        self.same_step_reset = same_step_reset
+        self._first_seeds = self._seed_per_copy(seed)
+        self._backend = self._choose_backend(backend)
+        self.backend = "gymnasium" if isinstance(self._backend, GymnasiumBackend) else "compiled"
+        self.observation_space = self._backend.observation_space
+        self.action_space = self._backend.action_space
+        self.max_episode_steps = self._backend.max_episode_steps
+        require_supported_actions(self.action_space)
+        self._batch = observation_batcher(self.observation_space)
+        self._has_reported_non_finite = False
+        # Counts resets and steps, so that a collector can tell if someone else has moved us.
+        self.clock = 0
+
+    def _choose_backend(self, backend: str) -> Backend:
+        if backend not in BACKENDS:
+            raise ValueError(f"unknown backend {backend!r}. {suggest(backend, BACKENDS)}")
+        if backend != "gymnasium":
+            try:
+                env_id = getattr(self.recipe.source, "id", None)
+                if env_id not in registry().names("backend"):
+                    raise BackendUnavailable(f"no plugin offers a compiled {self.env_name}")
+                compiled = registry().load("backend", env_id)
+                return compiled(self.recipe, self.num_envs, self.same_step_reset)
+            except BackendUnavailable:
+                if backend == "compiled":
+                    raise
+        return GymnasiumBackend(self.recipe, self.num_envs, self.same_step_reset)
+
+    def _seed_per_copy(self, seed: Any) -> list[int | None]:
+        if seed is None:
+            return [None] * self.num_envs
+        if np.ndim(seed) == 0:
+            first = require_count("seed", seed, minimum=0)
+            return list(range(first, first + self.num_envs))
+        if len(seed) != self.num_envs:
+            raise ValueError(f"seed must list {self.num_envs} seeds, one per copy, got {len(seed)}")
+        return [None if one is None else require_count("seed", one, minimum=0) for one in seed]
+
+    def twin(self, num_envs: int, seed: Seed = None, same_step_reset: bool = False) -> Self:
+        """Other copies of this very environment (the same maze, say), usually for evaluation."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), recipe=copy.copy(self.recipe))
+        other._start(num_envs, seed, same_step_reset, self.backend)
+        return other
+
+    def reset(self, *, seed: Seed = None, options: dict[str, Any] | None = None) -> Obs:
+        """Restart every copy. Without `seed`, later resets continue the random streams."""
+        use_first_seeds = seed is None and self.clock == 0
+        seeds = self._first_seeds if use_first_seeds else self._seed_per_copy(seed)
+        obs = self._batch(self._backend.reset(seeds, options))
+        self.clock += 1
+        self._report_non_finite("observation", obs)
+        return obs
+
+    def step(self, actions: Tensor) -> EnvStep:
+        """Step every copy. Actions are checked before any copy moves, and never clipped."""
+        if self.clock == 0:
+            raise gym.error.ResetNeeded("call reset() before step()")
+        result = self._backend.step(self._prepare_actions(actions))
+        self.clock += 1
+        step = EnvStep(
+            obs=self._batch(result.obs),
+            next_obs=self._batch(result.next_obs),
+            reward=torch.from_numpy(np.array(result.reward, dtype=np.float32)),
+            terminated=torch.from_numpy(np.array(result.terminated, dtype=np.bool_)),
+            truncated=torch.from_numpy(np.array(result.truncated, dtype=np.bool_)),
+        )
+        self._report_non_finite("observation", step.next_obs)
+        self._report_non_finite("reward", step.reward)
+        return step
+
+    def _prepare_actions(self, actions: Any) -> np.ndarray:
+        return action_array(actions, self.action_space, self.num_envs)
+
+    def _report_non_finite(self, what: str, batch: Obs) -> None:
+        if self._has_reported_non_finite:
+            return
+        for _, tensor in [((), batch)] if isinstance(batch, Tensor) else named_tensors(batch):
+            is_finite = np.isfinite(tensor.numpy())
+            if not is_finite.all():
+                self._has_reported_non_finite = True
+                where = f"copy {np.argwhere(~is_finite)[0, 0]} of {self.env_name}"
+                message = f"{where} returned a non-finite {what} (NaN or infinite)"
+                warnings.warn(message, RuntimeWarning, stacklevel=3)
+
+    @property
+    def infos(self) -> list[dict[str, Any]]:
+        """Each copy's latest info. After a same-step reset the ending's is at "final_info"."""
+        return list(self._backend.infos)
+
+    @property
+    def gym_env(self) -> gym.vector.SyncVectorEnv:
+        if not isinstance(self._backend, GymnasiumBackend):
+            raise AttributeError('a compiled VecEnv has no gym_env; pass backend="gymnasium"')
+        return self._backend.gym_env
+
+    @property
+    def gym_unwrapped(self) -> tuple[gym.Env, ...]:
+        return tuple(env.unwrapped for env in self.gym_env.envs)
+
+    @property
+    def is_continuous(self) -> bool:
+        return isinstance(self.action_space, spaces.Box)
+
+    @property
+    def observation_dim(self) -> int:
+        return math.prod(
+            _require_space("observation_dim", self.observation_space, spaces.Box).shape
+        )
+
+    @property
+    def action_dim(self) -> int:
+        return math.prod(_require_space("action_dim", self.action_space, spaces.Box).shape)
+
+    @property
+    def n_states(self) -> int:
+        return int(_require_space("n_states", self.observation_space, spaces.Discrete).n)
+
+    @property
+    def n_actions(self) -> int:
+        return int(_require_space("n_actions", self.action_space, spaces.Discrete).n)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The episodes in flight and the random streams, as plain data."""
+        return {
+            "clock": self.clock,
+            "first_seeds": self._first_seeds,
+            "backend": self.backend,
+            "copies": self._backend.state_dict() if self.clock else None,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Continue from `state_dict()`. Episodes that cannot be rebuilt restart, with a warning."""
+        if len(state["first_seeds"]) != self.num_envs:
+            raise ValueError(f"state holds {len(state['first_seeds'])} copies, not {self.num_envs}")
+        self.clock, self._first_seeds = state["clock"], state["first_seeds"]
+        if self.clock == 0:
+            return
+        if state["backend"] != self.backend:
+            reason = f"they were saved by the {state['backend']} backend"
+        elif not self._backend.load_state_dict(state["copies"]):
+            reason = "replaying their actions gave other observations"
+        else:
+            return
+        warnings.warn(
+            f"the episodes in flight of {self.env_name} restart, because {reason}. "
+            "The run will differ from an unbroken one.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+        self.reset()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Live copies hold things that do not pickle (Box2D worlds, windows): rebuild and replay.
+        attributes = {k: v for k, v in vars(self).items() if k not in ("_backend", "_batch")}
+        return {"attributes": cloudpickle.dumps(attributes), "state": self.state_dict()}
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        vars(self).update(cloudpickle.loads(pickled["attributes"]))
+        self._start(self.num_envs, None, self.same_step_reset, self.backend)
+        self.load_state_dict(pickled["state"])
+
+    def close(self) -> None:
+        self._backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+
+def _require_space(attribute: str, space: gym.Space, kind: type) -> Any:
+    if not isinstance(space, kind):
+        raise AssertionError(f"{attribute} needs a {kind.__name__} space, got {space}")
+    return space

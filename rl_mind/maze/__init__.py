@@ -1,0 +1,1 @@
+"""The model and the pictures behind `rl_mind.mazemdp_env`."""

@@ -1,0 +1,99 @@
+"""Output folders, TensorBoard and videos, in a notebook or a script alike."""
+
+import html
+import importlib.util
+import itertools
+import shlex
+import sys
+import time
+import warnings
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from rl_mind.profiles import Profile
+
+
+def _shell_module() -> str:
+    # Any notebook has imported IPython already, and a script should not pay for it.
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return type(shell).__module__
+
+
+def is_notebook() -> bool:
+    """True in a Jupyter kernel or Colab; false in scripts and terminal IPython."""
+    return _shell_module().startswith(("ipykernel", "google.colab"))
+
+
+def outputs_directory() -> Path:
+    """`outputs`, or `outputs-testing` under the fast-test profile. Creates nothing."""
+    return Path("outputs-testing" if Profile.current() is Profile.FAST_TEST else "outputs")
+
+
+def run_directory(name: str) -> Path:
+    """Create and return a new folder `<outputs>/<name>-YYYYmmdd-HHMMSS`."""
+    as_path = PureWindowsPath(name)  # knows both kinds of slash, and drives
+    if as_path.anchor or ".." in as_path.parts:
+        raise ValueError(f"name must stay inside {outputs_directory()}, got {name!r}")
+    stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    for attempt in itertools.count(1):
+        directory = outputs_directory() / (stem if attempt == 1 else f"{stem}-{attempt:03}")
+        directory.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            directory.mkdir()
+        except FileExistsError:
+            continue
+        break
+    return directory
+
+
+def setup_tensorboard() -> None:
+    """Say how to open TensorBoard on the outputs folder; a notebook can also embed it."""
+    outputs_directory().mkdir(exist_ok=True)
+    if importlib.util.find_spec("tensorboard") is None:
+        print("TensorBoard is not installed: pip install tensorboard", file=sys.stderr)
+        return
+    arguments = f"--logdir {shlex.quote(str(outputs_directory().absolute()))}"
+    if not is_notebook():
+        print(f"To follow your runs: tensorboard {arguments}")
+    elif _shell_module().startswith("google.colab"):
+        _embed_tensorboard(arguments)
+    else:
+        _offer_tensorboard(arguments)
+
+
+def _embed_tensorboard(arguments: str) -> None:
+    from tensorboard import notebook
+
+    notebook.start(arguments)
+
+
+def _offer_tensorboard(arguments: str) -> None:
+    import ipywidgets
+    from IPython.display import HTML, display
+
+    def show(where: str) -> None:
+        if where == "Embedded":
+            _embed_tensorboard(arguments)
+        else:
+            display(HTML(f"In a terminal: <code>tensorboard {html.escape(arguments)}</code>"))
+
+    switch = ipywidgets.ToggleButtons(options=["Terminal", "Embedded"], description="TensorBoard")
+    display(ipywidgets.VBox([switch, ipywidgets.interactive_output(show, {"where": switch})]))
+
+
+def video_display(path: Path | str | None) -> Any:
+    """An embedded video in a notebook. A script names the file instead and gets `None`."""
+    if path is None:
+        print("There is no video to show.")
+        return None
+    if not is_notebook():
+        print(f"Video saved as {path}", file=sys.stderr)
+        return None
+    from IPython.display import Video
+
+    return Video(str(path), embed=True, width=640)
+
+
+def silence_known_warnings() -> None:
+    """Hide the deprecation warning that some environments trigger by using pkg_resources."""
+    warnings.filterwarnings("ignore", message=".*pkg_resources.*", category=UserWarning)

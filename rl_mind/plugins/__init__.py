@@ -1,0 +1,23 @@
+"""Finding what installed plugins offer. Nothing here imports torch."""
+
+from rl_mind.plugins.discovery import PluginError, Registry, registry
+from rl_mind.plugins.hooks import hookimpl
+from rl_mind.plugins.specs import (
+    AlgorithmSpec,
+    BackendSpec,
+    CommandSpec,
+    EnvironmentSpec,
+    ExerciseSpec,
+)
+
+__all__ = [
+    "AlgorithmSpec",
+    "BackendSpec",
+    "CommandSpec",
+    "EnvironmentSpec",
+    "ExerciseSpec",
+    "PluginError",
+    "Registry",
+    "hookimpl",
+    "registry",
+]

@@ -1,0 +1,134 @@
+"""Loading the `rl_mind` entry points, so that one broken plugin cannot spoil the others."""
+
+import contextlib
+import functools
+import os
+import pkgutil
+import sys
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+import pluggy
+
+from rl_mind.checks import suggest
+from rl_mind.plugins import hooks, specs
+
+DISABLE_VARIABLE = "RL_MIND_DISABLE_PLUGINS"
+KINDS: dict[str, type[specs.Spec]] = {
+    "algorithm": specs.AlgorithmSpec,
+    "environment": specs.EnvironmentSpec,
+    "backend": specs.BackendSpec,
+    "exercise": specs.ExerciseSpec,
+    "command": specs.CommandSpec,
+}
+
+
+class PluginError(LookupError):
+    """A name is unknown, is offered twice, or cannot be imported."""
+
+
+@dataclass(frozen=True)
+class Offer:
+    kind: str
+    spec: Any
+    plugin: str
+    distribution: str
+
+    @property
+    def origin(self) -> str:
+        return f"{self.plugin!r} ({self.distribution})"
+
+
+class Registry:
+    """What these plugins offer. `failures` has a message for each one that did not load."""
+
+    def __init__(self, plugins: Iterable[EntryPoint], disabled: Collection[str] = ()):
+        self.offers: list[Offer] = []
+        self.failures: list[str] = []
+        for plugin in plugins:
+            distribution = plugin.dist.name if plugin.dist else "unknown"
+            if plugin.name in disabled or distribution in disabled:
+                continue
+            try:
+                # What a plugin prints must not end up in the middle of --json output.
+                with contextlib.redirect_stdout(sys.stderr):
+                    self.offers += _read_offers(plugin, distribution)
+            except (Exception, SystemExit) as error:
+                self.failures.append(
+                    f"plugin {plugin.name!r} ({distribution}) failed to load: "
+                    f"{type(error).__name__}: {error}"
+                )
+
+    def names(self, kind: str) -> list[str]:
+        return sorted({offer.spec.name for offer in self.offers if offer.kind == kind})
+
+    def find(self, kind: str, name: str) -> Offer:
+        matches = [offer for offer in self.offers if (offer.kind, offer.spec.name) == (kind, name)]
+        if not matches:
+            hint = suggest(name, self.names(kind))
+            raise PluginError(f"unknown {kind} {name!r}. {hint}{self.failure_note()}")
+        if len(matches) > 1:
+            raise PluginError(
+                f"the {kind} {name!r} is offered by {' and '.join(m.origin for m in matches)}. "
+                f"Switch one off with {DISABLE_VARIABLE}={matches[-1].plugin}"
+            )
+        return matches[0]
+
+    def load(self, kind: str, name: str) -> Any:
+        """Import and return what `name` stands for."""
+        offer = self.find(kind, name)
+        try:
+            return pkgutil.resolve_name(offer.spec.target)
+        except Exception as error:
+            raise PluginError(
+                f"plugin {offer.origin} could not import its {kind} {name!r}: "
+                f"{type(error).__name__}: {error}"
+            ) from error
+
+    def conflicts(self) -> list[str]:
+        """A message for each name that is offered twice."""
+        messages = []
+        for kind in KINDS:
+            for name in self.names(kind):
+                try:
+                    self.find(kind, name)
+                except PluginError as error:
+                    messages.append(str(error))
+        return messages
+
+    def failure_note(self) -> str:
+        """Lines for an "unknown name" error: the name may belong to a plugin that failed."""
+        return "".join(f"\nNote: {failure}" for failure in self.failures)
+
+
+def _read_offers(plugin: EntryPoint, distribution: str) -> list[Offer]:
+    manager = pluggy.PluginManager("rl_mind")
+    manager.add_hookspecs(hooks)
+    manager.register(plugin.load(), name=plugin.name)
+    manager.check_pending()  # refuses a misspelt hook
+    offers = []
+    for kind, spec_class in KINDS.items():
+        for offered in getattr(manager.hook, f"rl_mind_{kind}s")():
+            for spec in offered:
+                if not isinstance(spec, spec_class):
+                    raise TypeError(
+                        f"rl_mind_{kind}s must list {spec_class.__name__}s, got {spec!r}"
+                    )
+                offers.append(Offer(kind, spec, plugin.name, distribution))
+    return offers
+
+
+def registry() -> Registry:
+    """The installed plugins, less those that `RL_MIND_DISABLE_PLUGINS` lists (with commas)."""
+    return _discover(os.environ.get(DISABLE_VARIABLE, ""))
+
+
+@functools.cache
+def _discover(disabled: str) -> Registry:
+    plugins = sorted(entry_points(group="rl_mind"), key=lambda plugin: plugin.name)
+    found = Registry(plugins, {name.strip() for name in disabled.split(",")})
+    for failure in found.failures:
+        print(f"rl-mind: {failure}", file=sys.stderr)
+    return found

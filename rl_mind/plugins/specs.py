@@ -1,0 +1,63 @@
+"""What a plugin may offer. A spec only names things; its target is imported on first use."""
+
+import re
+from dataclasses import KW_ONLY, dataclass
+
+
+@dataclass(frozen=True)
+class Spec:
+    """`name` is what users type; `target` is where it lives, as "package.module:attribute"."""
+
+    name: str
+    target: str
+    _: KW_ONLY
+    summary: str = ""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name:
+            raise ValueError(f"name must be some text, got {self.name!r}")
+        if not isinstance(self.target, str) or not re.fullmatch(r"[\w.]+:[\w.]+", self.target):
+            raise ValueError(f"target must read 'module:attribute', got {self.target!r}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlgorithmSpec(Spec):
+    """A subclass of `rl_mind.training.Algorithm`.
+
+    One that trains in an environment lists the kinds of space it handles, so that it is
+    refused elsewhere and suggested where it fits. `None` states no restriction.
+
+    Args:
+        observations: of "single" (one state), "discrete", "vector", "image", "dict".
+        actions: of "discrete", "continuous" (a flat Box with finite bounds), "unbounded".
+    """
+
+    observations: tuple[str, ...] | None = None
+    actions: tuple[str, ...] | None = None
+
+    def handles(self, observations: str, actions: str) -> bool:
+        return (self.observations is None or observations in self.observations) and (
+            self.actions is None or actions in self.actions
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvironmentSpec(Spec):
+    """A `gymnasium.Env` class. `VecEnv` finds it by name; gymnasium's registry is left alone."""
+
+    max_episode_steps: int | None = None
+
+
+@dataclass(frozen=True)
+class BackendSpec(Spec):
+    """A compiled `rl_mind.backends.Backend` for the environment whose id is `name`."""
+
+
+@dataclass(frozen=True)
+class ExerciseSpec(Spec):
+    """An `rl_mind.exercises.Exercise`."""
+
+
+@dataclass(frozen=True)
+class CommandSpec(Spec):
+    """A `click.Command`, run as `rl-mind NAME`."""

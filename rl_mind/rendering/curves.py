@@ -1,0 +1,84 @@
+"""A learning curve that grows while training runs."""
+
+import io
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from IPython.display import Image, display
+from matplotlib.figure import Figure
+
+from rl_mind.notebook import is_notebook
+
+SECONDS_BETWEEN_DRAWINGS = 1.0
+
+
+def as_png(figure: Figure) -> bytes:
+    data = io.BytesIO()
+    figure.savefig(data, format="png", dpi=100)
+    return data.getvalue()
+
+
+class LiveCurve:
+    """Use it in a `with` block, which ends by drawing the last points.
+
+    It is an ordinary picture, so it stays in the saved notebook. Runs that share a label,
+    such as the seeds of one setting, share a colour, and their median is drawn bold.
+    """
+
+    def __init__(self, title: str = "", ylabel: str = "evaluation return"):
+        self.title = title
+        self.ylabel = ylabel
+        self.runs: dict[str, dict[Any, list[tuple[float, float]]]] = {}
+        self._handle: Any = None
+        self._drawn_at = 0.0
+
+    def add(self, step: float, value: float, label: str = "", run: Any = None) -> None:
+        self.runs.setdefault(label, {}).setdefault(run, []).append((step, float(value)))
+        if time.monotonic() - self._drawn_at > SECONDS_BETWEEN_DRAWINGS:
+            self.show()
+
+    def follow(
+        self, label: str = "", run: Any = None, metric: str = "eval_return"
+    ) -> Callable[[Mapping[str, float]], None]:
+        """A listener for `Trainer.run(on_row=...)`."""
+
+        def on_row(row: Mapping[str, float]) -> None:
+            if metric in row:
+                self.add(row["step"], row[metric], label, run)
+
+        return on_row
+
+    def figure(self) -> Figure:
+        figure = Figure(figsize=(7, 3.4), layout="constrained")
+        axes = figure.add_subplot(title=self.title, xlabel="environment steps", ylabel=self.ylabel)
+        for number, (label, runs) in enumerate(self.runs.items()):
+            curves = [np.array(points).T for points in runs.values()]
+            for steps, values in curves if len(curves) > 1 else []:
+                axes.plot(steps, values, color=f"C{number}", alpha=0.3, linewidth=1)
+            steps = max((steps for steps, _ in curves), key=len)
+            # A run still under way counts only as far as it has got.
+            aligned = [np.interp(steps, x, y, right=np.nan) for x, y in curves]
+            axes.plot(
+                steps, np.nanmedian(aligned, axis=0), f"C{number}", linewidth=2.2, label=label
+            )
+        axes.grid(alpha=0.3)
+        if any(self.runs):
+            axes.legend()
+        return figure
+
+    def show(self) -> None:
+        if is_notebook():
+            picture = Image(as_png(self.figure()), alt=self.title or "learning curve")
+            if self._handle is None:
+                self._handle = display(picture, display_id=True)
+            else:
+                self._handle.update(picture)
+        self._drawn_at = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.show()

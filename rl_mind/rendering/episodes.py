@@ -1,0 +1,75 @@
+"""Playing one episode in a new environment, for its frames."""
+
+import contextlib
+import itertools
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rl_mind.core import Actor
+from rl_mind.evaluation import batched_policy
+from rl_mind.recipe import EnvRecipe, EnvSource, Wrapper
+from rl_mind.rendering.frames import HistoryEntry, Trimmer, encode_frame, render_frame
+from rl_mind.spaces import observation_batcher
+
+MAX_FILMED_STEPS = 10_000
+
+
+def rollout_frames(
+    env_name: EnvSource,
+    policy: Callable[[Any], Any],
+    seed: int | None = 0,
+    trimmer: Trimmer | None = None,
+    wrappers: Iterable[Wrapper] = (),
+    **kwargs: Any,
+) -> list[HistoryEntry]:
+    """The `T + 1` frames of one episode of `policy`, a function from observation to action."""
+    env = EnvRecipe(env_name, wrappers, **kwargs).make_for_frames()
+    return keep_frames(_play(env, policy, seed), trimmer)
+
+
+def actor_frames(recipe: EnvRecipe, actor: Actor[Any], seed: int | None) -> Iterator[np.ndarray]:
+    env = recipe.make_for_frames()
+    policy = batched_policy(actor, env.action_space, observation_batcher(env.observation_space))
+    return _play(env, policy, seed)
+
+
+def _play(env: gym.Env, policy: Callable[[Any], Any], seed: int | None) -> Iterator[np.ndarray]:
+    with contextlib.closing(env):
+        obs, _ = env.reset(seed=seed)
+        yield render_frame(env)
+        for _ in range(MAX_FILMED_STEPS):
+            obs, _, terminated, truncated, _ = env.step(policy(obs))
+            yield render_frame(env)
+            if terminated or truncated:
+                return
+        message = f"the episode had not ended after {MAX_FILMED_STEPS} steps, so the film stops"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
+def keep_frames(frames: Iterable[np.ndarray], trimmer: Trimmer | None) -> list[HistoryEntry]:
+    history: list[HistoryEntry] = []
+    for step, frame in enumerate(frames):
+        history.append((step, encode_frame(frame)))
+        if trimmer is not None:
+            history = trimmer.trim(history)
+    return history
+
+
+def write_video(frames: Iterator[np.ndarray], path: Path, fps: float) -> None:
+    """Stream frames into an mp4 file."""
+    from moviepy.video.io.ffmpeg_writer import FFMPEG_VideoWriter
+
+    if fps <= 0:
+        raise ValueError(f"fps must be above 0, got {fps}")
+    first = next(frames)
+    # Browsers play only H.264 whose sides are even.
+    height, width = (side - side % 2 for side in first.shape[:2])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FFMPEG_VideoWriter(str(path.absolute()), (width, height), fps) as writer:
+        for frame in itertools.chain([first], frames):
+            writer.write_frame(frame[:height, :width, :3])

@@ -1,0 +1,29 @@
+"""A figure that follows its sliders."""
+
+from collections.abc import Callable
+
+import ipywidgets
+from matplotlib.figure import Figure
+
+from rl_mind.rendering.curves import as_png
+from rl_mind.rendering.viewer import show_widget
+
+
+class SliderFigure:
+    """Shows `draw(**values)` under the sliders, which are named after its arguments."""
+
+    def __init__(self, draw: Callable[..., Figure], **sliders: ipywidgets.ValueWidget):
+        self.draw = draw
+        self.sliders = sliders
+        self.image = ipywidgets.Image(format="png", layout={"max_width": "100%"})
+        for slider in sliders.values():
+            slider.continuous_update = False  # a drawing takes longer than a mouse move
+            slider.observe(lambda change: self.redraw(), names="value")
+        self.redraw()
+
+    def redraw(self) -> None:
+        self.image.value = as_png(self.draw(**{name: s.value for name, s in self.sliders.items()}))
+
+    def _ipython_display_(self) -> None:
+        parts = [ipywidgets.HBox(list(self.sliders.values())), self.image]
+        show_widget(ipywidgets.VBox(parts, layout={"align_items": "flex-start"}), self.image.value)
