@@ -1,0 +1,81 @@
+"""The `rl-mind` command. Anything heavy is imported inside the subcommand that needs it."""
+
+import json
+import warnings
+from typing import Any
+
+import click
+
+from rl_mind.cli import authors, course, runs
+from rl_mind.plugins import registry
+
+
+class MainGroup(click.Group):
+    """Adds the plugins' commands, and shows an error as a message instead of a traceback."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted({*self.commands, *registry().names("command")})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.commands and cmd_name in registry().names("command"):
+            return registry().load("command", cmd_name)
+        return self.commands.get(cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        # From the specs' summaries, since importing a plugin's command may import torch.
+        rows = {o.spec.name: o.spec.summary for o in registry().offers if o.kind == "command"}
+        rows |= {name: command.get_short_help_str(70) for name, command in self.commands.items()}
+        with formatter.section("Commands"):
+            formatter.write_dl(sorted(rows.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda text, *_, **__: click.echo(
+                    f"Warning: {text}", err=True
+                )
+                return super().invoke(ctx)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception as error:
+            if ctx.params["traceback"]:
+                raise
+            is_a_bug = isinstance(error, AttributeError | NameError | KeyError | IndexError)
+            hint = "\nFor details: rl-mind --traceback COMMAND ..."
+            raise click.ClickException(f"{error!r}{hint}" if is_a_bug else str(error)) from error
+
+
+@click.group(cls=MainGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="rl-mind")
+@click.option("--traceback", is_flag=True, help="On an error, show Python's traceback.")
+def main(traceback: bool) -> None:
+    """Learn and teach reinforcement learning."""
+
+
+@main.command()
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
+def plugins(as_json: bool) -> None:
+    """List what the installed plugins offer."""
+    offers = sorted(registry().offers, key=lambda offer: (offer.kind, offer.spec.name))
+    rows = [{"kind": o.kind, "name": o.spec.name, "distribution": o.distribution} for o in offers]
+    if as_json:
+        click.echo(json.dumps(rows))
+    else:
+        for offer in offers:
+            origin = f"{offer.plugin} ({offer.distribution})"
+            click.echo(f"{offer.kind:12} {offer.spec.name:24} {origin:20} {offer.spec.summary}")
+    for conflict in registry().conflicts():
+        click.echo(f"Error: {conflict}", err=True)
+
+
+for command in (
+    runs.train,
+    runs.resume,
+    runs.evaluate,
+    runs.replay,
+    course.course,
+    course.lab,
+    authors.probe,
+    authors.new_plugin,
+):
+    main.add_command(command)

@@ -1,0 +1,37 @@
+"""Commands for people who write algorithms."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rl_mind.cli.runs import set_option
+from rl_mind.plugins.scaffold import write_plugin
+
+
+@click.command()
+@click.argument("algorithm", metavar="ALGO")
+@click.option("--seed", type=click.IntRange(min=0), default=0)
+@set_option
+def probe(algorithm: str, seed: int, settings: dict[str, Any]) -> None:
+    """Find which part of an algorithm is broken, on tiny environments."""
+    from rl_mind.testing import probe_names, run_probe
+
+    if not probe_names():
+        raise click.ClickException("no plugin offers probe environments; is one switched off?")
+    has_failed = False
+    for name in probe_names():
+        result = run_probe(algorithm, name, settings, seed)
+        has_failed |= result.status == "failed"
+        click.echo(result)
+    sys.exit(1 if has_failed else 0)
+
+
+@click.command("new-plugin")
+@click.argument("name")
+def new_plugin(name: str) -> None:
+    """Write a plugin package to start from, in the new folder NAME."""
+    folder = Path(name)
+    write_plugin(folder)
+    click.echo(f'Wrote {folder}. Next:\n  cd "{folder}"\n  pip install -e ".[test]"\n  pytest')

@@ -1,0 +1,60 @@
+"""Commands that set up and open the course."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import click
+
+from rl_mind.course import init_course
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.group()
+def course() -> None:
+    """Set up a folder with the course."""
+
+
+@course.command()
+@click.argument("directory", metavar="DIR", type=FOLDER)
+@click.option("--instructor", is_flag=True, help="Add an nbgrader course, with the solutions.")
+def init(directory: Path, instructor: bool) -> None:
+    """Copy the chapters and assignments to DIR. Files already there are left as they are."""
+    added = init_course(directory, instructor=instructor)
+    for path in added:
+        click.echo(f"added {path}")
+    if not added:
+        click.echo(f"{directory} already has everything.")
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", metavar="[DIR] [JUPYTERLAB OPTIONS]", nargs=-1, type=click.UNPROCESSED)
+def lab(arguments: tuple[str, ...]) -> None:
+    """Open the course in JupyterLab, in DIR (by default rl-mind-course)."""
+    if importlib.util.find_spec("jupyterlab") is None:
+        raise click.ClickException('JupyterLab is missing: pip install jupyterlab "nbgrader<0.10"')
+    names_folder = bool(arguments) and not arguments[0].startswith("-")
+    directory = Path(arguments[0] if names_folder else "rl-mind-course")
+    options = list(arguments[1:] if names_folder else arguments)
+    init_course(directory)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in a container
+        options.append("--allow-root")
+    first_chapter = min(directory.glob("[0-9][0-9]-*.ipynb")).name
+    command = [
+        sys.executable,
+        "-m",
+        "jupyterlab",
+        f"--LabApp.default_url=/lab/tree/{first_chapter}",
+        *options,
+    ]
+    # nbgrader runs programs by name, and this environment may not have been activated.
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
+    environment = {**os.environ, "PATH": path}
+    if os.name == "nt":  # where exec does not replace the process
+        sys.exit(subprocess.call(command, cwd=directory, env=environment))
+    os.chdir(directory)
+    os.execve(sys.executable, command, environment)

@@ -1,0 +1,166 @@
+"""Commands that make, continue and inspect a run folder."""
+
+import contextlib
+import dataclasses
+import json
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from rl_mind.core import Actor
+    from rl_mind.training import EnvAlgorithm, Trainer
+
+MAX_EPISODES = 10_000
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON value; progress goes to stderr."
+)
+run_argument = click.argument("run_dir", metavar="DIR", type=click.Path(path_type=Path))
+
+
+def parse_settings(ctx: Any, param: Any, assignments: tuple[str, ...]) -> dict[str, Any]:
+    """Each VALUE is read as JSON or as Python's True, False or None; failing that, as text."""
+    settings = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals or not key.strip():
+            raise click.BadParameter(f"expected KEY=VALUE, got {assignment!r}")
+        text = text.strip()
+        try:
+            value = json.loads(text)
+        except ValueError:
+            value = {"True": True, "False": False, "None": None}.get(text, text)
+        settings[key.strip()] = value
+    return settings
+
+
+set_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=parse_settings,
+    help="Change a setting, as in gamma=0.9 or env.num_envs=4. May be repeated.",
+)
+
+
+@click.command()
+@click.argument("algorithm", metavar="ALGO")
+@click.argument("task", metavar="ENV")
+@click.option("--preset", default="balanced", help="fast, balanced (default), quality or paper.")
+@click.option("--seed", type=int, help="Decides every random stream (default 0).")
+@click.option("--steps", type=int, help="The training budget.")
+@click.option("--stop-after", type=click.IntRange(min=1), help="Pause after this many steps.")
+@set_option
+@click.option("--describe", is_flag=True, help="List the settings and do not train.")
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="The run folder.")
+@json_option
+def train(
+    algorithm: str,
+    task: str,
+    preset: str,
+    seed: int | None,
+    steps: int | None,
+    stop_after: int | None,
+    settings: dict[str, Any],
+    describe: bool,
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    """Train an algorithm on an environment."""
+    from rl_mind.training import Session, Trainer
+
+    with contextlib.redirect_stdout(sys.stderr):
+        session = Session(algorithm, task, preset, seed=seed, steps=steps, overrides=settings)
+    if describe and as_json:
+        click.echo(json.dumps(session.config.to_dict()))
+    elif describe:
+        session.config.describe()
+    else:
+        _run(Trainer(session, out), stop_after, as_json)
+
+
+@click.command()
+@run_argument
+@json_option
+def resume(run_dir: Path, as_json: bool) -> None:
+    """Finish a run that was interrupted or paused."""
+    _run(_load(run_dir), None, as_json)
+
+
+@click.command()
+@run_argument
+@click.option("--episodes", type=click.IntRange(1, MAX_EPISODES), default=100, show_default=True)
+@json_option
+def evaluate(run_dir: Path, episodes: int, as_json: bool) -> None:
+    """Score a run's kept actor on fresh episodes."""
+    algorithm, actor, step = _kept_actor(run_dir)
+    with contextlib.redirect_stdout(sys.stderr):
+        outcomes = algorithm.play(actor, episodes, "test episodes")
+    summary = {
+        "eval_return": outcomes.returns.mean().item(),
+        "std": outcomes.returns.std(correction=0).item(),
+        "mean_length": outcomes.lengths.float().mean().item(),
+        "episodes": episodes,
+        "kept_at_step": step,
+    }
+    template = (
+        "Return {eval_return:.2f} (standard deviation {std:.2f}) and mean length "
+        "{mean_length:.1f} over {episodes} episodes, for the actor kept at step {kept_at_step}."
+    )
+    click.echo(json.dumps(summary) if as_json else template.format(**summary))
+
+
+@click.command()
+@run_argument
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="Chooses the episode.")
+def replay(run_dir: Path, seed: int) -> None:
+    """Film a run's kept actor, into the run's videos folder."""
+    from rl_mind.evaluation import film
+
+    algorithm, actor, _ = _kept_actor(run_dir)
+    with contextlib.redirect_stdout(sys.stderr):
+        video = film(actor, algorithm.env.recipe, run_dir / "videos", seed=seed)
+    click.echo(video)
+
+
+def _load(run_dir: Path) -> "Trainer":
+    from rl_mind.training import Trainer
+
+    with contextlib.redirect_stdout(sys.stderr):
+        return Trainer.load(run_dir)
+
+
+def _kept_actor(run_dir: Path) -> tuple["EnvAlgorithm[Any]", "Actor[Any]", int]:
+    from rl_mind.training import EnvAlgorithm
+
+    trainer = _load(run_dir)
+    if not isinstance(trainer.algorithm, EnvAlgorithm):
+        raise ValueError(f"{trainer.session.title} has no actor that plays in an environment")
+    best = trainer.hall_of_fame.best
+    return trainer.algorithm, trainer.algorithm.actor_from(best.payload), best.step
+
+
+def _run(trainer: "Trainer", stop_after: int | None, as_json: bool) -> None:
+    from rl_mind.training import TrainingInterrupted
+
+    how_to_resume = f"Continue with: rl-mind resume {shlex.quote(str(trainer.run_dir))}"
+    try:
+        with contextlib.redirect_stdout(sys.stderr), contextlib.closing(trainer.session):
+            result = trainer.run(stop_after).result()
+    except TrainingInterrupted as interruption:
+        click.echo(f"{interruption}\n{how_to_resume}", err=True)
+        sys.exit(130)
+    if not trainer.is_finished:
+        click.echo(f"Paused. {how_to_resume}", err=True)
+    if as_json:
+        click.echo(json.dumps({**dataclasses.asdict(result), "run_dir": str(trainer.run_dir)}))
+    else:
+        click.echo(
+            f"Return {result.eval_return:.2f} after {result.steps} steps and "
+            f"{result.train_seconds:.1f} s of training. Saved in {trainer.run_dir}"
+        )

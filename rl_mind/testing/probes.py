@@ -1,0 +1,119 @@
+"""Training an algorithm on the probe environments, to see which part of it is broken."""
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from rl_mind.nn import evaluating
+from rl_mind.plugins import registry
+from rl_mind.spaces import observation_batcher
+from rl_mind.training import EnvAlgorithm, Session, Trainer
+from rl_mind.training.session import algorithm_named, spec_of
+
+GAMMA = 0.5  # low, so that values settle quickly and a wrong discount is far off
+TOLERANCE = 0.25
+MAX_STEPS = 5_000
+
+AlgorithmLike = str | type[EnvAlgorithm[Any]]
+
+
+class Probe(Protocol):
+    """A plugin's environment whose name starts with `probe/`.
+
+    It takes the arguments `continuous` and `numbered_states`, to suit any algorithm.
+    """
+
+    suspect: str
+    """Where to look if this probe fails."""
+    best_return: float | None
+    """What the actor should earn, if its actions matter."""
+    needs_bootstrapping: bool
+    needs_continuous_actions: bool
+    n_states: int
+
+    def true_values(self, gamma: float) -> list[float]:
+        """V of states 0, 1, ..., or nothing if that depends on the policy."""
+
+    def observe(self, state: int) -> Any: ...
+
+
+@dataclass(frozen=True)
+class ProbeResult:
+    probe: str
+    status: Literal["passed", "failed", "skipped"]
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.status:8} {self.probe}: {self.detail}"
+
+
+def probe_names() -> list[str]:
+    """From the simplest to the most demanding."""
+    names = [offer.spec.name for offer in registry().offers if offer.kind == "environment"]
+    return [name for name in names if name.startswith("probe/")]
+
+
+def probe_session(
+    algorithm: AlgorithmLike, probe: str, overrides: Mapping[str, Any] | None = None, seed: int = 0
+) -> Session:
+    """A short run on a probe, with the settings of the preset table `[balanced.probes]`."""
+    cls: Any = algorithm_named(algorithm) if isinstance(algorithm, str) else algorithm
+    spec = spec_of(algorithm)
+    takes_discrete = spec is None or spec.actions is None or "discrete" in spec.actions
+    takes_continuous = spec is None or spec.actions != ("discrete",)
+    arguments = {
+        "numbered_states": spec is not None and "vector" not in (spec.observations or ["vector"])
+    }
+    if not (takes_discrete and takes_continuous):
+        arguments["continuous"] = takes_continuous
+
+    config = cls.preset("balanced", "probes")
+    steps = min(config.train.steps, MAX_STEPS)
+    settings = {"env.kwargs": arguments, "train": {"steps": steps, "eval_every": steps}}
+    config = config.with_overrides(
+        settings | ({"gamma": GAMMA} if hasattr(config, "gamma") else {})
+    )
+    return Session(algorithm, probe, config, seed=seed, overrides=overrides)
+
+
+def run_probe(
+    algorithm: AlgorithmLike, probe: str, overrides: Mapping[str, Any] | None = None, seed: int = 0
+) -> ProbeResult:
+    """Train for a few seconds, then compare the learned values or return with the true ones."""
+    task: Any = registry().load("environment", probe)
+    spec = spec_of(algorithm)
+    if spec is not None and spec.observations == ("single",) and task.n_states > 1:
+        return ProbeResult(probe, "skipped", "a bandit has only one state")
+    if spec is not None and spec.actions == ("discrete",) and task.needs_continuous_actions:
+        return ProbeResult(probe, "skipped", "the algorithm takes only discrete actions")
+    with contextlib.closing(probe_session(algorithm, probe, overrides, seed)) as session:
+        learner = session.algorithm
+        problem: Probe = learner.env.gym_unwrapped[0]
+        true_values = problem.true_values(getattr(session.config, "gamma", GAMMA))
+        batch = observation_batcher(learner.env.observation_space)
+        states = batch([problem.observe(state) for state in range(problem.n_states)])
+        if true_values and learner.state_value(states) is None:
+            return ProbeResult(probe, "skipped", "the algorithm has no state_value")
+        if not true_values and not learner.learns_to_act:
+            return ProbeResult(probe, "skipped", "the algorithm only predicts")
+        if problem.needs_bootstrapping and not learner.bootstraps:
+            return ProbeResult(probe, "skipped", "the algorithm does not bootstrap")
+
+        trainer = Trainer(session, save=False).run(progress=False)
+        with evaluating(learner.actor):
+            learned = (
+                learner.state_value(states).tolist()
+                if true_values
+                else [trainer.history[-1]["eval_return"]]
+            )
+    expected = true_values or [problem.best_return or 0.0]
+    measured = "values" if true_values else "return"
+    detail = f"{measured} {_rounded(learned)}, expected {_rounded(expected)}"
+    if all(abs(got - want) <= TOLERANCE for got, want in zip(learned, expected, strict=True)):
+        return ProbeResult(probe, "passed", detail)
+    return ProbeResult(probe, "failed", f"{detail}. Suspect {problem.suspect}.")
+
+
+def _rounded(numbers: list[float]) -> str:
+    return " and ".join(f"{number:.2f}" for number in numbers)

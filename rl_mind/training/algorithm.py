@@ -1,0 +1,134 @@
+"""What the Trainer needs from an algorithm."""
+
+import copy
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Generic
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rl_mind.core import TensorStruct
+from rl_mind.plugins import AlgorithmSpec
+from rl_mind.training.config import AlgorithmConfig
+from rl_mind.training.presets import ConfigT, load_preset
+from rl_mind.training.runtime import derive_seed, get_device
+
+Metrics = Mapping[str, float | Tensor]
+
+_PLAIN_DATA = (bool, int, float, str, list, tuple, dict, np.generic, TensorStruct, type(None))
+
+
+class Algorithm(ABC, Generic[ConfigT]):
+    """Do one iteration, evaluate, and give and take your state. The Trainer does the rest.
+
+    Whatever is stored on `self` is checkpointed: anything with a `state_dict` (networks,
+    optimisers, collectors, buffers), generators, tensors, arrays and plain data.
+    Presets are read from a TOML file with the name of the algorithm's module, if there is one.
+    """
+
+    config_class: ClassVar[type[Any]] = AlgorithmConfig
+
+    def __init__(self, config: ConfigT, task: Any):
+        self.config = config
+        self.task = task
+        self.steps = 0
+        self.device = torch.device(get_device(config.train.device))
+        self.generator = torch.Generator().manual_seed(derive_seed(config.train.seed, "algorithm"))
+
+    @abstractmethod
+    def step(self) -> Metrics:
+        """Do one iteration, add its cost to `self.steps`, and return numbers to log."""
+
+    @abstractmethod
+    def evaluate(self) -> float:
+        """Score the present state; higher is better."""
+
+    def snapshot(self) -> Any:
+        """What the hall of fame keeps of the present state."""
+        return copy.deepcopy(self.weights())
+
+    def snapshot_key(self) -> str | None:
+        """Snapshots with equal keys compete for one place in the hall of fame."""
+        return None
+
+    def test(self, snapshot: Any) -> float | None:
+        """Score a snapshot on data that played no part in choosing it, if there is any."""
+        return None
+
+    def report(self) -> Metrics:
+        """More numbers to log, asked for once per row of the history."""
+        return {}
+
+    def close(self) -> None:
+        """Release environments and other resources."""
+
+    @property
+    def has_converged(self) -> bool:
+        """True to end the run before its budget is spent."""
+        return False
+
+    @property
+    def progress(self) -> float:
+        """From 0 to 1 over the run, for schedules."""
+        return min(self.steps / self.config.train.steps, 1.0)
+
+    @classmethod
+    def prepare_task(cls, task: Any, config: ConfigT, spec: AlgorithmSpec | None) -> Any:
+        """Turn what the user named into what `__init__` receives."""
+        return task
+
+    @classmethod
+    def preset(cls, name: str = "balanced", task: str = "") -> ConfigT:
+        """The settings of a preset for this task. A subclass inherits its parent's file."""
+        sources = [getattr(sys.modules.get(c.__module__), "__file__", None) for c in cls.__mro__]
+        files = [Path(source).with_suffix(".toml") for source in sources if source]
+        return load_preset(cls.config_class, next(filter(Path.is_file, files), None), name, task)
+
+    def weights(self) -> dict[str, Tensor]:
+        """What has been learned: every network, parameter and array on `self`."""
+        weights = {}
+        for name, part in vars(self).items():
+            if isinstance(part, nn.Module):
+                weights.update(part.state_dict(prefix=f"{name}."))
+            elif isinstance(part, nn.Parameter | np.ndarray):
+                weights[name] = torch.as_tensor(part).detach()
+        return weights
+
+    def state_dict(self) -> dict[str, Any]:
+        state = {}
+        for name, part in vars(self).items():
+            if hasattr(part, "state_dict"):
+                state[name] = part.state_dict()
+            elif isinstance(part, torch.Generator):
+                state[name] = part.get_state()
+            elif isinstance(part, np.random.Generator):
+                state[name] = part.bit_generator.state
+            elif isinstance(part, (Tensor, np.ndarray, *_PLAIN_DATA)) and name != "task":
+                state[name] = part
+        return state
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, saved in state.items():
+            part: Any = vars(self).get(name)
+            if hasattr(part, "load_state_dict"):
+                part.load_state_dict(saved)
+            elif isinstance(part, torch.Generator):
+                part.set_state(saved)
+            elif isinstance(part, np.random.Generator):
+                part.bit_generator.state = saved
+            elif isinstance(part, Tensor | np.ndarray) and _same_layout(part, saved):
+                with torch.no_grad():  # in place, since an optimiser or an actor may share it
+                    part[...] = saved
+            else:
+                setattr(self, name, saved)
+
+
+def _same_layout(part: Any, saved: Any) -> bool:
+    return (part.shape, part.dtype) == (
+        getattr(saved, "shape", None),
+        getattr(saved, "dtype", None),
+    )

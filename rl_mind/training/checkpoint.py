@@ -1,0 +1,137 @@
+"""The checkpoint file: an uncompressed zip of `state.json` and the raw bytes of each array.
+
+It holds no pickle, so opening one runs no code, and the zip's checksums reveal damage.
+"""
+
+import json
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from rl_mind.core import DictStruct, TensorStruct, dict_struct, field_names
+from rl_mind.files import atomic_write
+
+FORMAT = "rl-mind checkpoint"
+VERSION = 1
+
+
+class CheckpointError(ValueError):
+    """A checkpoint cannot be written or opened; the message says why."""
+
+
+class DamagedCheckpoint(CheckpointError):
+    """The file is not what was written."""
+
+
+def write_checkpoint(path: Path | str, state: Any) -> None:
+    """Save nested dicts, lists, tuples, numbers, text, tensors, arrays and structs, atomically."""
+    with atomic_write(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
+        document = {"format": FORMAT, "version": VERSION, "state": _encode(state, archive, "state")}
+        archive.writestr("state.json", json.dumps(document))
+
+
+def read_checkpoint(path: Path | str) -> Any:
+    """What `write_checkpoint` was given, with tensors on the CPU."""
+    with Path(path).open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                # Stored entries cannot unpack to more than the file's own size.
+                if any(entry.compress_type != zipfile.ZIP_STORED for entry in archive.infolist()):
+                    raise ValueError("it is compressed")
+                document = json.loads(archive.read("state.json"))
+                if document["format"] != FORMAT:
+                    raise ValueError(f"its format is {document['format']!r}")
+                if document["version"] > VERSION:
+                    raise CheckpointError(
+                        f"{path} has checkpoint format {document['version']}, and this rl-mind "
+                        f"reads up to {VERSION}: upgrade rl-mind"
+                    )
+                return _decode(document["state"], archive)
+        except (CheckpointError, MemoryError):
+            raise
+        except Exception as error:  # damage can surface as nearly any error
+            raise DamagedCheckpoint(f"{path} is damaged or is no checkpoint ({error})") from error
+
+
+def _encode(value: Any, archive: zipfile.ZipFile, where: str) -> Any:
+    """JSON keeps scalars and lists; anything else becomes an object tagged with its "type"."""
+
+    def pairs(items: Any) -> list[Any]:
+        return [[_encode(k, archive, where), _encode(v, archive, f"{where}.{k}")] for k, v in items]
+
+    def store(kind: str, dtype: str, data: bytes) -> dict[str, Any]:
+        name = f"arrays/{len(archive.filelist)}"
+        archive.writestr(name, data)
+        return {"type": kind, "dtype": dtype, "shape": list(value.shape), "file": name}
+
+    if isinstance(value, torch.Tensor):
+        flat = value.detach().cpu().reshape(-1).clone(memory_format=torch.contiguous_format)
+        dtype = str(value.dtype).removeprefix("torch.")
+        return store(
+            "tensor", dtype, flat.view(torch.uint8).numpy().tobytes() if len(flat) else b""
+        )
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
+        kind = "array" if isinstance(value, np.ndarray) else "scalar"
+        return store(kind, value.dtype.str, value.tobytes())
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list | tuple):
+        items = [_encode(item, archive, f"{where}[{i}]") for i, item in enumerate(value)]
+        return items if isinstance(value, list) else {"type": "tuple", "items": items}
+    if isinstance(value, dict):
+        return {"type": "dict", "items": pairs(value.items())}
+    if isinstance(value, DictStruct):
+        return {"type": "dict_struct", "items": pairs((key, value[key]) for key in value._field_of)}
+    if isinstance(value, TensorStruct):
+        fields = ((name, getattr(value, name)) for name in field_names(type(value)))
+        return {"type": "struct", "class": _full_name(type(value)), "items": pairs(fields)}
+    raise CheckpointError(f"{where} is a {type(value).__name__}, which a checkpoint cannot hold")
+
+
+def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
+    if isinstance(node, list):
+        return [_decode(item, archive) for item in node]
+    if not isinstance(node, dict):
+        return node
+    kind = node["type"]
+    if kind in ("tensor", "array", "scalar"):
+        data = np.frombuffer(archive.read(node["file"]), np.uint8).copy()
+        if kind == "tensor":
+            dtype = vars(torch)[node["dtype"]]
+            flat = torch.from_numpy(data).view(dtype) if len(data) else torch.empty(0, dtype=dtype)
+            return flat.reshape(node["shape"])
+        array = data.view(node["dtype"]).reshape(node["shape"])
+        return array if kind == "array" else array[()]
+    items = _decode(node["items"], archive)
+    if kind == "struct":
+        return _struct_class(node["class"])(**dict(items))
+    builders: dict[str, Any] = {
+        "tuple": tuple,
+        "dict": dict,
+        "dict_struct": lambda pairs: dict_struct(dict(pairs)),
+    }
+    return builders[kind](items)
+
+
+def _full_name(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
+def _subclasses(cls: Any) -> Iterator[type]:
+    for subclass in reversed(cls.__subclasses__()):  # a notebook's latest definition first
+        yield subclass
+        yield from _subclasses(subclass)
+
+
+def _struct_class(name: str) -> type:
+    """Only among the structs already defined: a checkpoint must not cause an import."""
+    import rl_mind.data  # noqa: F401 (defines the stock ones)
+
+    for cls in _subclasses(TensorStruct):
+        if _full_name(cls) == name:
+            return cls
+    raise CheckpointError(f"the checkpoint holds a {name}: import or define that class first")

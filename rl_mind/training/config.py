@@ -1,0 +1,102 @@
+"""Typed, immutable settings. A wrong one is refused by name before anything runs."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+
+from rl_mind.checks import suggest
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+class ConfigError(ValueError):
+    """A setting or a preset is unknown or out of range."""
+
+
+class Config(BaseModel):
+    """Subclass it with annotated fields. A docstring under a field shows in `describe()`."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    @classmethod
+    def from_dict(cls, settings: Mapping[str, Any]) -> Self:
+        """The defaults, with these settings over them."""
+        return cls().with_overrides(settings)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Nested plain data, ready for JSON."""
+        return self.model_dump(mode="json")
+
+    def with_overrides(self, overrides: Mapping[str, Any] | None = None, /, **more: Any) -> Self:
+        """A changed copy. `train={"seed": 1}` and `{"train.seed": 1}` say the same thing."""
+        merged = merge_settings(self.model_dump(), {**(overrides or {}), **more})
+        try:
+            return self.model_validate(merged)
+        except ValidationError as error:
+            raise ConfigError("\n".join(map(self._explain, error.errors()))) from None
+
+    def describe(self) -> None:
+        """Print every setting with its value and what it does."""
+        rows = [(f"{name} = {value!r}", meaning) for name, value, meaning in self._settings()]
+        width = min(max((len(setting) for setting, _ in rows), default=0), 44)
+        for setting, meaning in rows:
+            print(f"{setting:{width}}  {meaning}".rstrip())
+
+    def _settings(self, prefix: str = "") -> Iterator[tuple[str, Any, str]]:
+        for name, field in type(self).model_fields.items():
+            value = getattr(self, name)
+            if isinstance(value, Config):
+                yield from value._settings(f"{prefix}{name}.")
+            else:
+                yield prefix + name, value, " ".join((field.description or "").split())
+
+    def _explain(self, problem: Any) -> str:
+        name = ".".join(map(str, problem["loc"]))
+        if problem["type"] == "extra_forbidden":
+            known = [setting for setting, _, _ in self._settings()]
+            last_word = name.rpartition(".")[2]
+            elsewhere = [other for other in known if other.rpartition(".")[2] == last_word]
+            hint = f"Did you mean {elsewhere[0]!r}?" if elsewhere else suggest(name, known)
+            return f"unknown setting {name!r}. {hint}"
+        complaint = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        return f"{name}: {complaint}, got {problem['input']!r}" if name else complaint
+
+
+def merge_settings(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `overrides` laid over it, section by section."""
+    merged = dict(base)
+    for key, value in overrides.items():
+        if isinstance(key, str) and "." in key:
+            key, inner_key = key.split(".", 1)
+            value = {inner_key: value}
+        if isinstance(value, Mapping):
+            section = merged.get(key)
+            value = merge_settings(section if isinstance(section, Mapping) else {}, value)
+        merged[key] = value
+    return merged
+
+
+class TrainConfig(Config):
+    """The settings that every algorithm has."""
+
+    steps: PositiveInt = 100_000
+    """The budget. The last iteration may run past it."""
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    """Decides every random stream of the run."""
+    device: Literal["cpu", "cuda", "auto"] = "cpu"
+    """Small networks are usually fastest on the CPU."""
+    threads: Annotated[int, Field(ge=1, le=256)] = 1
+    """Torch threads. More only help large networks."""
+    eval_every: PositiveInt | None = None
+    """Steps between evaluations; None makes 20 in all."""
+    hall_of_fame_size: PositiveInt = 3
+    """How many of the best results are kept."""
+    checkpoint_seconds: Annotated[float, Field(ge=0)] = 30.0
+    """Time between checkpoints."""
+
+
+class AlgorithmConfig(Config):
+    train: TrainConfig = TrainConfig()

@@ -1,0 +1,106 @@
+"""An algorithm, its task and its config, wired together and ready to train."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rl_mind.plugins import AlgorithmSpec, registry
+from rl_mind.training.algorithm import Algorithm
+from rl_mind.training.config import AlgorithmConfig, ConfigError
+from rl_mind.training.runtime import (
+    borrowed_process,
+    derive_seed,
+    global_random_state,
+    seed_everything,
+    set_global_random_state,
+)
+
+
+class Session:
+    """`Session("ppo", "CartPole-v1", seed=1, overrides={"gamma": 0.9})`.
+
+    Args:
+        algorithm: the name of a plugin's algorithm, or an `Algorithm` subclass.
+        task: what to train on; for most algorithms, anything that `VecEnv` accepts.
+        preset: "fast", "balanced", "quality" or "paper"; or a whole config.
+        seed, steps: short for the overrides `train.seed` and `train.steps`.
+        overrides: settings to lay over the preset, nested or with dotted names.
+    """
+
+    def __init__(
+        self,
+        algorithm: str | type[Algorithm[Any]],
+        task: Any = "",
+        preset: str | AlgorithmConfig = "balanced",
+        *,
+        seed: int | None = None,
+        steps: int | None = None,
+        overrides: Mapping[str, Any] | None = None,
+    ):
+        algorithm_class = algorithm_named(algorithm) if isinstance(algorithm, str) else algorithm
+        # A run folder can store a name, but not a class or a factory.
+        self.algorithm_name = algorithm if isinstance(algorithm, str) else None
+        self.task_name = task if isinstance(task, str) else None
+        self.title = " ".join(
+            filter(None, [self.algorithm_name or algorithm_class.__name__, self.task_name])
+        )
+
+        config = (
+            algorithm_class.preset(preset, self.task_name or "")
+            if isinstance(preset, str)
+            else preset
+        )
+        if not isinstance(config, algorithm_class.config_class):
+            expected = algorithm_class.config_class.__name__
+            raise ConfigError(f"preset must be a name or a {expected}, got {type(config).__name__}")
+        shorthands = {
+            name: v for name, v in {"seed": seed, "steps": steps}.items() if v is not None
+        }
+        self.config = config.with_overrides(overrides).with_overrides(train=shorthands)
+
+        self._is_active = False
+        with borrowed_process(self.config.train.threads):
+            seed_everything(derive_seed(self.config.train.seed, "global generators"))
+            prepared = algorithm_class.prepare_task(task, self.config, spec_of(algorithm))
+            self.algorithm: Any = algorithm_class(self.config, prepared)
+            self._random_state = global_random_state()
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        """Give the algorithm its thread count and its own copy of the global generators.
+
+        Dropout and the like then repeat exactly, whatever the caller draws between chunks.
+        """
+        with borrowed_process(self.config.train.threads):
+            set_global_random_state(self._random_state)
+            self._is_active = True
+            try:
+                yield
+            finally:
+                self._is_active = False
+                self._random_state = global_random_state()
+
+    def state_dict(self) -> dict[str, Any]:
+        random_state = global_random_state() if self._is_active else self._random_state
+        return {"algorithm": self.algorithm.state_dict(), "global_generators": random_state}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        with self.active():
+            self.algorithm.load_state_dict(state["algorithm"])
+        self._random_state = state["global_generators"]
+
+    def close(self) -> None:
+        self.algorithm.close()
+
+
+def algorithm_named(name: str) -> type[Algorithm[Any]]:
+    return registry().load("algorithm", name)
+
+
+def spec_of(algorithm: str | type) -> AlgorithmSpec | None:
+    if isinstance(algorithm, str):
+        return registry().find("algorithm", algorithm).spec
+    # An unregistered subclass handles the spaces that its parent does.
+    by_target = {offer.spec.target: offer.spec for offer in registry().offers}
+    targets = (f"{cls.__module__}:{cls.__qualname__}" for cls in algorithm.__mro__)
+    return next((by_target[target] for target in targets if target in by_target), None)

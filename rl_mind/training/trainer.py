@@ -1,0 +1,263 @@
+"""The one training loop: progress, evaluation, logs, interruption and checkpoints."""
+
+import contextlib
+import hashlib
+import math
+import re
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from tqdm.auto import tqdm
+
+from rl_mind.checks import require_count
+from rl_mind.notebook import run_directory
+from rl_mind.training.algorithm import Algorithm
+from rl_mind.training.hall_of_fame import HallOfFame
+from rl_mind.training.run_folder import Row, RunFolder
+from rl_mind.training.runtime import (
+    borrowed_process,
+    deferred_interrupt,
+    derive_seed,
+    seed_everything,
+)
+from rl_mind.training.session import Session, algorithm_named
+
+EVALUATIONS_PER_RUN = 20
+ROWS_PER_RUN = 200
+
+
+class TrainingDiverged(RuntimeError):
+    """A loss or a weight is no longer finite. Nothing was saved after that."""
+
+
+class TrainingInterrupted(KeyboardInterrupt):
+    """Ctrl-C or the stop button ended `run` cleanly; calling it again carries on."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]  # Jupyter shows this in place of a traceback
+
+
+@dataclass(frozen=True)
+class Result:
+    """`eval_return` scores the kept entry on fresh data; `weights_sha256` is of the final state."""
+
+    steps: int
+    eval_return: float
+    train_seconds: float
+    weights_sha256: str
+
+
+class Trainer:
+    """Runs a session. However it is cut into chunks or resumed, the result is the same.
+
+    Args:
+        run_dir: where to write; by default a new folder under `outputs/`.
+        save: false to write nothing at all.
+    """
+
+    def __init__(self, session: Session, run_dir: Path | str | None = None, *, save: bool = True):
+        self.session = session
+        self.algorithm = session.algorithm
+        self.settings = session.config.train
+        self.history: list[Row] = []
+        self.hall_of_fame = HallOfFame(self.settings.hall_of_fame_size)
+        self.train_seconds = 0.0
+        self._unlogged: dict[str, list[float]] = {}
+        self._is_mid_iteration = False
+        self._folder: RunFolder | None = None
+        if save:
+            config = session.config.to_dict()
+            self._folder = RunFolder(
+                run_dir or run_directory(re.sub(r"[^\w-]+", "-", session.title))
+            )
+            self._folder.create(session.algorithm_name, session.task_name, config)
+
+    @classmethod
+    def load(
+        cls, run_dir: Path | str, *, algorithm: type[Algorithm[Any]] | None = None, task: Any = None
+    ) -> Self:
+        """Reopen a run at its newest checkpoint.
+
+        A run that was given a class or a factory, not a name, needs it passed again.
+        """
+        folder = RunFolder(run_dir)
+        stored = folder.read_description()
+        for name, given in (("algorithm", algorithm), ("task", task)):
+            if given is None and stored[name] is None:
+                raise ValueError(
+                    f"this run's {name} has no name: use Trainer.load(..., {name}=...)"
+                )
+        config = (algorithm or algorithm_named(stored["algorithm"])).config_class.from_dict(
+            stored["config"]
+        )
+        session = Session(
+            algorithm or stored["algorithm"], stored["task"] if task is None else task, config
+        )
+        trainer = cls(session, save=False)
+        trainer._folder = folder
+        if (state := folder.load_checkpoint()) is not None:
+            trainer.load_state_dict(state)
+        return trainer
+
+    @property
+    def run_dir(self) -> Path | None:
+        return self._folder.path if self._folder else None
+
+    @property
+    def is_finished(self) -> bool:
+        return self.algorithm.steps >= self.settings.steps or self.algorithm.has_converged
+
+    def run(
+        self,
+        steps: int | None = None,
+        *,
+        progress: bool = True,
+        on_row: Callable[[Row], None] | None = None,
+    ) -> Self:
+        """Train to the end of the budget, or for about `steps` more, and save a checkpoint.
+
+        `on_row` is called with each new row of the history, to draw it for instance.
+        """
+        self._require_whole_state()
+        stop_at = (
+            math.inf if steps is None else self.algorithm.steps + require_count("steps", steps)
+        )
+        with contextlib.ExitStack() as stack:
+            interrupt = stack.enter_context(deferred_interrupt())
+            listeners = (
+                [stack.enter_context(self._folder.logging(self.history))] if self._folder else []
+            )
+            listeners += [on_row] if on_row else []
+            bar = stack.enter_context(self._progress_bar(progress))
+            stack.enter_context(self.session.active())
+
+            if not self.history:
+                self._log(listeners, bar, evaluate=True)
+                self._save()
+            saved_at = time.monotonic()
+            while not (self.is_finished or self.algorithm.steps >= stop_at or interrupt.is_set()):
+                self._iterate(listeners, bar)
+                if time.monotonic() - saved_at >= self.settings.checkpoint_seconds:
+                    self._save()
+                    saved_at = time.monotonic()
+            self._save()
+        if interrupt.is_set():
+            saved = f"; checkpoint saved in {self.run_dir}" if self._folder else ""
+            raise TrainingInterrupted(f"Stopped at step {self.algorithm.steps}{saved}")
+        return self
+
+    def _iterate(self, listeners: list[Callable[[Row], None]], bar: Any) -> None:
+        self._is_mid_iteration = True
+        before, started = self.algorithm.steps, time.perf_counter()
+        try:
+            metrics = self.algorithm.step()
+        except Exception:
+            self._require_no_nan_weights()  # the likelier cause of, say, a refused action
+            raise
+        for name, value in metrics.items():
+            number = value.item() if isinstance(value, torch.Tensor) else float(value)
+            if not math.isfinite(number):
+                raise self._diverged(f"{name} is {number}")
+            self._unlogged.setdefault(name, []).append(number)
+        self.train_seconds += time.perf_counter() - started
+        after = self.algorithm.steps
+        if after <= before:
+            raise RuntimeError(f"{self.session.title}: step() must add its cost to self.steps")
+
+        def crossed(interval: float) -> bool:
+            return self.is_finished or after // interval > before // interval
+
+        evaluate = crossed(self.settings.eval_every or self.settings.steps / EVALUATIONS_PER_RUN)
+        if evaluate or crossed(self.settings.steps / ROWS_PER_RUN):
+            self._log(listeners, bar, evaluate)
+        self._is_mid_iteration = False
+        bar.update(min(after, self.settings.steps) - bar.n)
+
+    def _log(self, listeners: list[Callable[[Row], None]], bar: Any, evaluate: bool) -> None:
+        row = {"step": self.algorithm.steps}
+        row |= {name: statistics.fmean(values) for name, values in self._unlogged.items()}
+        row |= {name: float(value) for name, value in self.algorithm.report().items()}
+        if evaluate:
+            self._require_no_nan_weights()
+            score = row["eval_return"] = float(self.algorithm.evaluate())
+            if math.isnan(score):
+                raise self._diverged("the evaluation is nan")
+            snapshot, key = self.algorithm.snapshot(), self.algorithm.snapshot_key()
+            self.hall_of_fame.add(score, self.algorithm.steps, snapshot, key)
+            bar.set_postfix_str(
+                f"return {score:.4g}, best {self.hall_of_fame.best.score:.4g}", False
+            )
+        self._unlogged = {}
+        self.history.append(row)
+        for listener in listeners:
+            listener(row)
+
+    def _progress_bar(self, is_shown: bool) -> Any:
+        total = self.settings.steps
+        return tqdm(
+            desc=self.session.title,
+            total=total,
+            initial=min(self.algorithm.steps, total),
+            unit="step",
+            unit_scale=True,
+            mininterval=0.5,
+            disable=not is_shown,
+        )
+
+    def _save(self) -> None:
+        self._require_no_nan_weights()
+        if self._folder:
+            self._folder.save_checkpoint(self.algorithm.steps, self.state_dict())
+
+    def _require_no_nan_weights(self) -> None:
+        for name, tensor in self.algorithm.weights().items():
+            if tensor.isnan().any():
+                raise self._diverged(f"the weights {name} hold nan")
+
+    def _require_whole_state(self) -> None:
+        if self._is_mid_iteration:
+            raise RuntimeError(
+                "this trainer was stopped in the middle of an iteration. "
+                "Go back to its last checkpoint with Trainer.load(run_dir)."
+            )
+
+    def _diverged(self, symptom: str) -> TrainingDiverged:
+        kept = f" The last good checkpoint in {self.run_dir} is untouched." if self._folder else ""
+        return TrainingDiverged(
+            f"training diverged at step {self.algorithm.steps}: {symptom}. "
+            f"A lower learning rate or smaller rewards often help.{kept}"
+        )
+
+    def result(self) -> Result:
+        """Test the best entry of the hall of fame. Training is not affected."""
+        best = self.hall_of_fame.best
+        with borrowed_process(self.settings.threads):
+            seed_everything(derive_seed(self.settings.seed, "test"))
+            score = self.algorithm.test(best.payload)
+        digest = hashlib.sha256()
+        for name, tensor in sorted(self.algorithm.weights().items()):
+            digest.update(name.encode())
+            digest.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy().tobytes())
+        eval_return = best.score if score is None else score
+        return Result(self.algorithm.steps, eval_return, self.train_seconds, digest.hexdigest())
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "session": self.session.state_dict(),
+            "history": self.history,
+            "unlogged": self._unlogged,
+            "hall_of_fame": self.hall_of_fame.state_dict(),
+            "train_seconds": self.train_seconds,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.session.load_state_dict(state["session"])
+        self.history, self._unlogged = state["history"], state["unlogged"]
+        self.hall_of_fame.load_state_dict(state["hall_of_fame"])
+        self.train_seconds = state["train_seconds"]
+        self._is_mid_iteration = False
