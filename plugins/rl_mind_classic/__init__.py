@@ -1,0 +1,1 @@
+"""Compiled classic-control environments, and probe environments."""

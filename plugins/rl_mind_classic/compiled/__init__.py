@@ -1,0 +1,1 @@
+"""Numba versions of gymnasium environments: the whole batch in one call."""
