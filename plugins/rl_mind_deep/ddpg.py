@@ -1,0 +1,104 @@
+"""Deep deterministic policy gradient: Q-learning in which an actor learns the argmax.
+
+Lillicrap et al. (2016), "Continuous control with deep reinforcement learning".
+"""
+
+import math
+from typing import Any, ClassVar, Literal, TypeVar
+
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat
+from torch import Tensor
+
+from rl_mind.actors import GaussianNoiseActor
+from rl_mind.core import Action, Actor, Obs
+from rl_mind.data import Transitions
+from rl_mind.nn import soft_update
+from rl_mind.training import Metrics, TrainingEnv
+from rl_mind_deep.parts.networks import Critics
+from rl_mind_deep.parts.off_policy import OffPolicyAlgorithm, OffPolicyConfig
+from rl_mind_deep.parts.optim import adam, descend, target_copy
+from rl_mind_deep.parts.policies import DeterministicPolicy
+from rl_mind_deep.returns import td_target, value_loss
+
+
+def deterministic_actor_loss(q_of_own_action: Tensor) -> Tensor:
+    """Minus the mean of Q(s, actor(s)) `[N]`. The gradient reaches the actor through the critic."""
+    return -q_of_own_action.mean()
+
+
+def ornstein_uhlenbeck_step(drift: Tensor, noise: Tensor, *, theta: float, dt: float) -> Tensor:
+    """Noise that wanders, pulled back towards zero: successive pushes tend to agree."""
+    return drift - theta * dt * drift + math.sqrt(dt) * noise
+
+
+class WanderingNoiseActor(GaussianNoiseActor):
+    """Explores with Ornstein-Uhlenbeck noise, which carries on from one episode to the next."""
+
+    drift: Tensor
+
+    def __init__(
+        self, actor: Actor[Any], env: TrainingEnv, sigma: float, generator: torch.Generator
+    ):
+        super().__init__(actor, env.action_space, sigma, generator)
+        self.register_buffer("drift", torch.zeros(env.num_envs, env.action_dim))
+
+    def unit_noise(self, shape: torch.Size) -> Tensor:
+        noise = super().unit_noise(shape)
+        self.drift = ornstein_uhlenbeck_step(self.drift, noise, theta=0.15, dt=0.01)
+        return self.drift
+
+
+class DDPGConfig(OffPolicyConfig):
+    learning_rate: PositiveFloat = 1e-3
+    noise: Literal["gaussian", "ornstein-uhlenbeck"] = "gaussian"
+    """The kind of exploration noise."""
+    sigma: NonNegativeFloat = 0.1
+    """Its size, in half-widths of the action space."""
+
+
+ConfigT = TypeVar("ConfigT", bound=DDPGConfig)
+
+
+class DDPG(OffPolicyAlgorithm[ConfigT]):
+    config_class = DDPGConfig
+    n_critics: ClassVar[int] = 1
+    actor: DeterministicPolicy
+
+    def __init__(self, config: ConfigT, env: TrainingEnv):
+        super().__init__(config, env)
+        self.actor = DeterministicPolicy(env, config.network).to(self.device)
+        self.critics = Critics(
+            env.observation_space, env.action_space, config.network, self.n_critics
+        )
+        self.critics.to(self.device)
+        self.target_actor, self.target_critics = target_copy(self.actor), target_copy(self.critics)
+        self.actor_optimizer = adam(self.actor.parameters(), config.learning_rate)
+        self.critic_optimizer = adam(self.critics.parameters(), config.learning_rate)
+        self.noisy_actor = (
+            GaussianNoiseActor(self.actor, env.action_space, config.sigma, self.generator)
+            if config.noise == "gaussian"
+            else WanderingNoiseActor(self.actor, env, config.sigma, self.generator)
+        )
+
+    @property
+    def explorer(self) -> Actor[Action]:
+        return self.noisy_actor
+
+    def update(self, batch: Transitions[Action]) -> Metrics:
+        (next_q,) = self.target_critics(batch.next_obs, self.target_actor.act(batch.next_obs))
+        target = td_target(batch.reward, next_q, batch.terminated, gamma=self.config.gamma)
+        (q,) = self.critics(batch.obs, batch.action.value)
+        critic_loss = value_loss(q, target)
+        descend(self.critic_optimizer, critic_loss)
+        return {"critic_loss": critic_loss, "actor_loss": self.update_actor_and_targets(batch.obs)}
+
+    def update_actor_and_targets(self, obs: Obs) -> Tensor:
+        actor_loss = deterministic_actor_loss(self.state_value(obs))
+        descend(self.actor_optimizer, actor_loss)
+        soft_update(self.actor, self.target_actor, self.config.tau)
+        soft_update(self.critics, self.target_critics, self.config.tau)
+        return actor_loss
+
+    def state_value(self, obs: Obs) -> Tensor:
+        return self.critics(obs, self.actor.act(obs))[0]

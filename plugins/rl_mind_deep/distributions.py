@@ -1,0 +1,85 @@
+"""Action distributions, one per row. Every log-probability, entropy and divergence is `[N]`.
+
+They are structs, so they can be stored beside a rollout and cut into minibatches with it.
+Noise is drawn on the CPU, so that one generator serves any device.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rl_mind.core import TensorStruct
+
+LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
+
+
+def normal_noise(like: Tensor, generator: torch.Generator | None) -> Tensor:
+    return torch.randn(like.shape, generator=generator).to(like.device)
+
+
+@dataclass(frozen=True)
+class Categorical(TensorStruct):
+    """`log_probs` is `[N, n_actions]`, as given by `logits.log_softmax(-1)`."""
+
+    log_probs: Tensor
+
+    def sample(self, generator: torch.Generator | None = None) -> Tensor:
+        # Adding Gumbel noise and taking the maximum draws from the softmax.
+        uniform = torch.rand(self.log_probs.shape, generator=generator).to(self.log_probs.device)
+        return (self.log_probs - (-uniform.log()).log()).argmax(-1)
+
+    def mode(self) -> Tensor:
+        return self.log_probs.argmax(-1)
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        return self.log_probs.gather(-1, action.unsqueeze(-1)).squeeze(-1)
+
+    def entropy(self) -> Tensor:
+        return -(self.log_probs.exp() * self.log_probs).sum(-1)
+
+    def kl(self, other: "Categorical") -> Tensor:
+        """KL(self || other)."""
+        return (self.log_probs.exp() * (self.log_probs - other.log_probs)).sum(-1)
+
+
+@dataclass(frozen=True)
+class Gaussian(TensorStruct):
+    """`[N, action_dim]` each. The dimensions are independent, so their logarithms add up."""
+
+    mean: Tensor
+    log_std: Tensor
+
+    def sample(self, generator: torch.Generator | None = None) -> Tensor:
+        return self.mean + self.log_std.exp() * normal_noise(self.mean, generator)
+
+    def mode(self) -> Tensor:
+        return self.mean
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        z_score = (action - self.mean) / self.log_std.exp()
+        return (-0.5 * z_score.square() - self.log_std - LOG_SQRT_2PI).sum(-1)
+
+    def entropy(self) -> Tensor:
+        return (self.log_std + LOG_SQRT_2PI + 0.5).sum(-1)
+
+    def kl(self, other: "Gaussian") -> Tensor:
+        """KL(self || other)."""
+        log_ratio = self.log_std - other.log_std
+        z_score = (self.mean - other.mean) / other.log_std.exp()
+        return (0.5 * ((2 * log_ratio).exp() + z_score.square() - 1) - log_ratio).sum(-1)
+
+
+def squashed_gaussian(mean: Tensor, log_std: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """The action tanh(mean + std * noise) in (-1, 1), `[N, action_dim]`, and its log-probability.
+
+    Gradients reach `mean` and `log_std` through the action. Stretching it to the environment's
+    bounds would only add a constant to the log-probability, which we leave out.
+    """
+    unsquashed = mean + log_std.exp() * noise
+    log_density = -0.5 * noise.square() - log_std - LOG_SQRT_2PI
+    # log(1 - tanh(u)^2), in a form that stays finite when tanh(u) rounds to 1
+    log_slope = 2 * (math.log(2) - unsquashed - functional.softplus(-2 * unsquashed))
+    return unsquashed.tanh(), (log_density - log_slope).sum(-1)

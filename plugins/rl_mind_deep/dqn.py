@@ -1,0 +1,209 @@
+"""Deep Q-learning: fit Q(s, a) to targets from an older copy of itself, on replayed steps.
+
+Mnih et al. (2015), "Human-level control through deep reinforcement learning". The options are
+double Q-learning (van Hasselt et al., 2016), the dueling network (Wang et al., 2016), n-step
+targets, and prioritised replay (Schaul et al., 2016).
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from pydantic import PositiveFloat, PositiveInt
+from torch import Tensor
+from torch.nn import functional
+
+from rl_mind.actors import EpsilonGreedyActor
+from rl_mind.checks import require_same_shape
+from rl_mind.collectors import RolloutCollector
+from rl_mind.core import Action, Obs
+from rl_mind.data import ReplayBuffer, Rollout, Transitions
+from rl_mind.nn import soft_update
+from rl_mind.training import EnvAlgorithm, Fraction, Metrics, TrainingEnv
+from rl_mind_deep.parts.networks import Network, NetworkConfig
+from rl_mind_deep.parts.off_policy import OffPolicyConfig
+from rl_mind_deep.parts.optim import adam, descend, set_learning_rate, target_copy
+from rl_mind_deep.parts.prioritized_replay import PrioritizedReplay, importance_weights
+from rl_mind_deep.returns import n_step_rewards, td_target
+
+
+def q_of(q_values: Tensor, action: Tensor) -> Tensor:
+    """Each row's value for its own action: `[N, n_actions]` and `[N]` give `[N]`."""
+    return q_values.gather(-1, action.unsqueeze(-1)).squeeze(-1)
+
+
+def dqn_target(
+    reward: Tensor, next_q_target: Tensor, terminated: Tensor, *, gamma: float | Tensor
+) -> Tensor:
+    """r + gamma * max_a Q_target(s', a). Q-values are `[N, n_actions]`; the rest is `[N]`."""
+    return td_target(reward, next_q_target.amax(-1), terminated, gamma=gamma)
+
+
+def double_dqn_target(
+    reward: Tensor,
+    next_q_online: Tensor,
+    next_q_target: Tensor,
+    terminated: Tensor,
+    *,
+    gamma: float | Tensor,
+) -> Tensor:
+    """The online network picks the next action, and the target network says what it is worth.
+
+    An action picked for being overrated by one network is seldom overrated by the other.
+    """
+    next_value = q_of(next_q_target, next_q_online.argmax(-1))
+    return td_target(reward, next_value, terminated, gamma=gamma)
+
+
+def q_loss(q_taken: Tensor, target: Tensor, weight: Tensor | float = 1.0) -> Tensor:
+    """The weighted mean Huber loss: quadratic for errors below 1, linear beyond. All `[N]`."""
+    require_same_shape(q_taken=q_taken, target=target)
+    return (weight * functional.smooth_l1_loss(q_taken, target.detach(), reduction="none")).mean()
+
+
+def dueling_q(value: Tensor, advantage: Tensor) -> Tensor:
+    """Q from V `[N]` and A `[N, n_actions]`. Centring A stops a constant moving between them."""
+    return value.unsqueeze(-1) + advantage - advantage.mean(-1, keepdim=True)
+
+
+class DuelingNetwork(Network):
+    """Its first output is the state's value; the others are the actions' advantages."""
+
+    def forward(self, obs: Obs) -> Tensor:
+        outputs = super().forward(obs)
+        return dueling_q(outputs[:, 0], outputs[:, 1:])
+
+
+@dataclass(frozen=True)
+class Jumps(Transitions[Action]):
+    """Transitions over several steps: `reward` is their discounted sum, `discount` gamma ** k."""
+
+    discount: Tensor
+
+
+def n_step_jumps(rollout: Rollout[Action], *, gamma: float, n: int) -> Jumps:
+    """A jump of up to `n` steps from all but the last `n - 1` steps of each copy, flattened."""
+    reward, length = n_step_rewards(rollout.reward, rollout.done, gamma=gamma, n=n)
+    num_envs, flat, length = reward.shape[1], rollout.flatten(), length.flatten()
+    first = flat[: len(length)]
+    last = flat[torch.arange(len(length)) + (length - 1) * num_envs]
+    discount = torch.tensor(gamma) ** length
+    return Jumps(
+        first.obs, first.action, reward.flatten(), last.next_obs, last.terminated, discount
+    )
+
+
+class DQNConfig(OffPolicyConfig):
+    network: NetworkConfig = NetworkConfig(hidden=(128, 128))
+    learning_rate: PositiveFloat = 1e-3
+    anneal: bool = True
+    """Lower the learning rate linearly to zero over the run."""
+    batch_size: PositiveInt = 128
+    collect_steps: PositiveInt = 4
+    """Steps of each copy in an iteration."""
+    target_every: PositiveInt = 250
+    """Environment steps between updates of the target network."""
+    tau: Fraction = 1.0
+    """How far the target network moves each time; 1 copies the online one."""
+    final_epsilon: Fraction = 0.05
+    """The chance of a random action, once it has come down from 1."""
+    exploration_fraction: Fraction = 0.15
+    """The part of the run that epsilon takes to come down."""
+    max_grad_norm: PositiveFloat | None = 10.0
+    double: bool = True
+    """Pick the next action with the online network."""
+    dueling: bool = False
+    """Learn the state's value apart from the actions' advantages."""
+    n_step: PositiveInt = 1
+    """Real rewards in a target before it bootstraps."""
+    prioritized: bool = False
+    """Replay surprising transitions more often."""
+    priority_alpha: Fraction = 0.6
+    """How strongly; 0 is uniform."""
+    priority_beta: Fraction = 0.4
+    """How much of the resulting bias is corrected at first; it rises to 1."""
+
+
+class DQN(EnvAlgorithm[DQNConfig]):
+    config_class = DQNConfig
+    actor: EpsilonGreedyActor
+
+    def __init__(self, config: DQNConfig, env: TrainingEnv):
+        super().__init__(config, env)
+        self.online = (
+            DuelingNetwork(env.observation_space, 1 + env.n_actions, config.network)
+            if config.dueling
+            else Network(env.observation_space, env.n_actions, config.network)
+        ).to(self.device)
+        self.target = target_copy(self.online)
+        self.optimizer = adam(self.online.parameters(), config.learning_rate)
+        self.actor = EpsilonGreedyActor(self.online, 1.0, self.generator)
+        self.collector = RolloutCollector(env, self.actor)
+        self.replay: ReplayBuffer[Any] = (
+            PrioritizedReplay(config.buffer_size, config.priority_alpha)
+            if config.prioritized
+            else ReplayBuffer(config.buffer_size)
+        )
+        self.waiting: Rollout[Action] | None = None  # steps whose n-step future is not in yet
+
+    def step(self) -> Metrics:
+        config, steps_before = self.config, self.steps
+        is_warming_up = self.steps < config.warmup_steps
+        self.actor.epsilon = 1.0 if is_warming_up else self.epsilon()
+        if config.anneal:
+            set_learning_rate(self.optimizer, config.learning_rate * (1 - self.progress))
+
+        self.remember(self.collector.collect(config.collect_steps))
+        if self.steps // config.target_every > steps_before // config.target_every:
+            soft_update(self.online, self.target, config.tau)
+        if is_warming_up or len(self.replay) == 0:
+            return {}
+        for _ in range(config.updates):
+            loss = self.replay_once()
+        return {"loss": loss, "epsilon": self.actor.epsilon}
+
+    def epsilon(self) -> float:
+        if self.progress >= self.config.exploration_fraction:
+            return self.config.final_epsilon
+        return (
+            1 - (1 - self.config.final_epsilon) * self.progress / self.config.exploration_fraction
+        )
+
+    def remember(self, rollout: Rollout[Action]) -> None:
+        if self.waiting is not None:
+            rollout = Rollout.cat([self.waiting, rollout])
+        n_ready = max(0, len(rollout) - self.config.n_step + 1)
+        if n_ready > 0:
+            self.replay.add(n_step_jumps(rollout, gamma=self.config.gamma, n=self.config.n_step))
+        self.waiting = rollout[n_ready:] if n_ready < len(rollout) else None
+
+    def replay_once(self) -> Tensor:
+        config, replay = self.config, self.replay
+        if not isinstance(replay, PrioritizedReplay):
+            return self.update(replay.sample(config.batch_size, self.generator))[0]
+        slots, probability = replay.draw(config.batch_size, self.generator)
+        beta = config.priority_beta + (1 - config.priority_beta) * self.progress
+        weight = importance_weights(probability, beta=beta).to(self.device)
+        loss, td_error = self.update(replay.rows(slots), weight)
+        replay.update_priorities(slots, td_error)
+        return loss
+
+    def update(self, batch: Any, weight: Tensor | float = 1.0) -> tuple[Tensor, Tensor]:
+        """One gradient step on a batch of `Jumps`. Returns the loss and each row's TD error."""
+        batch = batch.to(self.device)
+        with torch.no_grad():
+            next_q = self.target(batch.next_obs)
+            if self.config.double:
+                next_q_online = self.online(batch.next_obs)
+                target = double_dqn_target(
+                    batch.reward, next_q_online, next_q, batch.terminated, gamma=batch.discount
+                )
+            else:
+                target = dqn_target(batch.reward, next_q, batch.terminated, gamma=batch.discount)
+        q_taken = q_of(self.online(batch.obs), batch.action.value)
+        loss = q_loss(q_taken, target, weight)
+        descend(self.optimizer, loss, self.config.max_grad_norm)
+        return loss, target - q_taken.detach()
+
+    def state_value(self, obs: Obs) -> Tensor:
+        return self.online(obs).amax(-1)

@@ -1,0 +1,220 @@
+"""The exercise `gae`."""
+
+import functools
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rl_mind.exercises import Case, Exercise, Mistake, round_numbers
+from rl_mind_deep.returns import gae
+
+SHAPES = [(1, 1), (2, 1), (3, 1), (3, 2), (4, 4), (9, 3)]
+ENDINGS = {"terminated": (True, False), "truncated": (False, True), "both": (True, True)}
+
+
+def _cases(
+    endings: list[str], settings: list[tuple[float, float]], rng: np.random.Generator
+) -> Iterator[Case]:
+    for number, shape in enumerate(SHAPES * 2):
+        flags = np.zeros((*shape, 2), dtype=bool)
+        for copy in range(shape[1] if endings else 0):
+            # Not on the last step only, where a cut sum and an uncut one are the same.
+            for t in {rng.integers(max(1, shape[0] - 1)), rng.integers(shape[0])}:
+                flags[t, copy] = ENDINGS[endings[(number + copy) % len(endings)]]
+        terminated, truncated = torch.tensor(flags).unbind(-1)
+        value, next_value = round_numbers(rng, *shape), round_numbers(rng, *shape)
+        # As in a real rollout: within an episode, the next value is the next step's value.
+        next_value[:-1] = torch.where((terminated | truncated)[:-1], next_value[:-1], value[1:])
+        gamma, lam = settings[number // len(SHAPES) % len(settings)]
+        yield {
+            "reward": round_numbers(rng, *shape),
+            "value": value,
+            "next_value": next_value,
+            "terminated": terminated.clone(),
+            "truncated": truncated.clone(),
+            "gamma": gamma,
+            "lam": lam,
+        }
+
+
+def _edge_cases(rng: np.random.Generator) -> Iterator[Case]:
+    yield from _cases(["both"], [(0.5, 0.5)], rng)
+    yield from _cases(list(ENDINGS), [(1.0, 1.0), (0.0, 0.5)], rng)
+    yield from _cases(list(ENDINGS), [(1.0, 0.0), (0.5, 1.0)], rng)
+
+
+def _variant(
+    reward: Tensor,
+    value: Tensor,
+    next_value: Tensor,
+    terminated: Tensor,
+    truncated: Tensor,
+    *,
+    gamma: float,
+    lam: float,
+    change: Any,
+) -> Tensor:
+    """GAE from named ingredients, some of which `change` replaces."""
+    done = terminated | truncated
+    right = {
+        "reward": reward,
+        "value": value,
+        "next_value": next_value,
+        "terminated": terminated,
+        "truncated": truncated,
+        "done": done,
+        "gamma": gamma,
+        "lam": lam,
+        "no_bootstrap": terminated,
+        "cut": done,
+        "decay": gamma * lam,
+        "order": range(len(reward) - 1, -1, -1),
+        "finish": lambda advantage: advantage,
+    }
+    part = SimpleNamespace(**right | change(SimpleNamespace(**right)))
+    td_error = reward + part.gamma * ~part.no_bootstrap * part.next_value - part.value
+    advantage, following = torch.zeros_like(reward), 0.0
+    for t in part.order:
+        advantage[t] = following = td_error[t] + part.decay * ~part.cut[t] * following
+    return part.finish(advantage)
+
+
+def _mistake(name: str, hint: str, change: Any) -> Mistake:
+    return Mistake(name, hint, functools.partial(_variant, change=change))
+
+
+def _late(flags: Tensor) -> Tensor:
+    return torch.cat([torch.zeros_like(flags[:1]), flags[:-1]])
+
+
+def _early(flags: Tensor) -> Tensor:
+    return torch.cat([flags[1:], torch.zeros_like(flags[:1])])
+
+
+MISTAKES = [
+    _mistake(
+        "truncation-treated-as-termination",
+        "A time limit stops the episode but not the task: the state it reached still has a "
+        "future. Which of the two flags says that there is none?",
+        lambda x: {"no_bootstrap": x.done},
+    ),
+    _mistake(
+        "sum-runs-past-time-limit",
+        "The step after a time limit belongs to another episode, yet its errors enter your sum. "
+        "The bootstrap and the sum do not stop for the same reasons.",
+        lambda x: {"cut": x.terminated},
+    ),
+    _mistake(
+        "sum-runs-across-episodes",
+        "Each TD error is right, but errors of the next episode enter the sum. Can an action "
+        "deserve credit for what happens after a reset?",
+        lambda x: {"cut": torch.zeros_like(x.done)},
+    ),
+    _mistake(
+        "sum-runs-past-termination",
+        "Your sum stops at a time limit but not when the task ends. Both start a new episode.",
+        lambda x: {"cut": x.truncated},
+    ),
+    _mistake(
+        "bootstraps-after-termination",
+        "You add the next state's value even when the task has ended. What is the future of a "
+        "terminal state worth?",
+        lambda x: {"no_bootstrap": torch.zeros_like(x.done)},
+    ),
+    _mistake(
+        "endings-ignored",
+        "Neither flag affects your result, so the rollout is treated as one endless episode.",
+        lambda x: {"no_bootstrap": torch.zeros_like(x.done), "cut": torch.zeros_like(x.done)},
+    ),
+    _mistake(
+        "bootstraps-when-both-flags-are-set",
+        "A task can end on the very step at which time runs out. It has still ended.",
+        lambda x: {"no_bootstrap": x.terminated & ~x.truncated},
+    ),
+    _mistake(
+        "flags-swapped",
+        "The two flags have traded places. Terminated: the task is over. Truncated: time ran out.",
+        lambda x: {"no_bootstrap": x.truncated},
+    ),
+    _mistake(
+        "flags-one-step-late",
+        "Each ending takes effect one step late. The flags at t describe the result of step t.",
+        lambda x: {"no_bootstrap": _late(x.terminated), "cut": _late(x.done)},
+    ),
+    _mistake(
+        "flags-one-step-early",
+        "Step t is cut by the flags of step t + 1. Some libraries store them so; here the flags "
+        "at t describe the result of step t.",
+        lambda x: {"no_bootstrap": _early(x.terminated), "cut": _early(x.done)},
+    ),
+    _mistake(
+        "last-step-bootstraps-from-itself",
+        "The last step of the rollout uses the value of the state it left. Which state does it "
+        "lead to?",
+        lambda x: {"next_value": torch.cat([x.next_value[:-1], x.value[-1:]])},
+    ),
+    _mistake(
+        "last-step-does-not-bootstrap",
+        "The rollout stops at its last row, but the episode goes on: that step has a future too.",
+        lambda x: {"next_value": torch.cat([x.next_value[:-1], 0 * x.value[-1:]])},
+    ),
+    _mistake(
+        "bootstraps-from-the-reset",
+        "After a time limit, the next row of value is about a new episode's first state. Which "
+        "argument knows the state where the old episode stopped?",
+        lambda x: {"next_value": torch.cat([x.value[1:], x.next_value[-1:]])},
+    ),
+    _mistake(
+        "sum-decays-by-lambda-alone",
+        "A later TD error lies further in the future, and the future is discounted as well.",
+        lambda x: {"decay": x.lam},
+    ),
+    _mistake(
+        "sum-decays-by-gamma-alone",
+        "Lambda has no effect on your result, so you always get the Monte Carlo estimate.",
+        lambda x: {"decay": x.gamma},
+    ),
+    _mistake(
+        "td-errors-not-summed",
+        "These are the one-step TD errors. An advantage also takes in the errors that follow.",
+        lambda x: {"decay": 0.0},
+    ),
+    _mistake(
+        "next-value-not-discounted",
+        "In the TD error, the next state's value counts in full although it is a step away.",
+        lambda x: {"gamma": 1.0},
+    ),
+    _mistake(
+        "summed-forwards",
+        "Each advantage takes in earlier errors, but an action can only affect what comes after "
+        "it. Which end of the rollout needs nothing else?",
+        lambda x: {"order": reversed(x.order)},
+    ),
+    _mistake(
+        "left-reversed",
+        "The numbers are right, but the last step comes first.",
+        lambda x: {"finish": lambda advantage: advantage.flip(0)},
+    ),
+    _mistake(
+        "value-targets-returned",
+        "These are the critic's targets. An advantage is how much better than expected it went.",
+        lambda x: {"finish": lambda advantage: advantage + x.value},
+    ),
+]
+
+ORDINARY = [(0.5, 0.5), (0.9, 0.8)]
+
+EXERCISE = Exercise(
+    reference=gae,
+    topics={
+        "no episode ends": functools.partial(_cases, [], ORDINARY),
+        "an episode terminates": functools.partial(_cases, ["terminated"], ORDINARY),
+        "an episode hits its time limit": functools.partial(_cases, ["truncated"], ORDINARY),
+        "both flags at once; gamma or lambda at 0 or 1": _edge_cases,
+    },
+    mistakes=MISTAKES,
+)

@@ -1,0 +1,138 @@
+"""Networks that take observations: plain ones, value functions and critics."""
+
+import math
+from typing import Literal
+
+import torch
+from gymnasium import Space
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from rl_mind.actors import box_bounds
+from rl_mind.core import Obs
+from rl_mind.nn import build_mlp
+from rl_mind.training import Config
+from rl_mind_deep.parts.encoders import build_encoder
+
+ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
+
+
+class NetworkConfig(Config):
+    hidden: tuple[PositiveInt, ...] = (64, 64)
+    """The sizes of the hidden layers."""
+    activation: Literal["relu", "tanh"] = "relu"
+    layer_norm: bool = False
+    """Normalise each hidden layer, which tames a critic's overestimation."""
+    orthogonal: bool = False
+    """Start from orthogonal weights, and a policy close to uniform."""
+
+
+def _build_layers(
+    n_inputs: int, n_outputs: int, config: NetworkConfig, gain: float
+) -> nn.Sequential:
+    sizes = [n_inputs, *config.hidden, n_outputs]
+    layers = build_mlp(sizes, ACTIVATIONS[config.activation], layer_norm=config.layer_norm)
+    for layer in layers:
+        if config.orthogonal and isinstance(layer, nn.Linear):
+            nn.init.orthogonal_(layer.weight, gain if layer is layers[-1] else math.sqrt(2))
+            nn.init.zeros_(layer.bias)
+    return layers
+
+
+class Network(nn.Module):
+    """Observations to `[N, n_outputs]`. `output_gain` scales an orthogonal last layer."""
+
+    def __init__(
+        self,
+        observation_space: Space,
+        n_outputs: int,
+        config: NetworkConfig,
+        *,
+        normalize: bool = False,
+        output_gain: float = 1.0,
+    ):
+        super().__init__()
+        self.encoder = build_encoder(observation_space, normalize)
+        self.layers = _build_layers(self.encoder.size, n_outputs, config, output_gain)
+
+    def forward(self, obs: Obs) -> Tensor:
+        return self.layers(self.encoder(obs))
+
+
+class ValueNetwork(Network):
+    """V(s), `[N]`."""
+
+    def __init__(self, observation_space: Space, config: NetworkConfig, *, normalize: bool = False):
+        super().__init__(observation_space, 1, config, normalize=normalize)
+
+    def forward(self, obs: Obs) -> Tensor:
+        return super().forward(obs).squeeze(-1)
+
+
+class ActionScale(nn.Module):
+    """Converts between a Box's own units and [-1, 1]. Bounds need not be symmetric."""
+
+    centre: Tensor
+    half_width: Tensor
+
+    def __init__(self, action_space: Space):
+        super().__init__()
+        low, high = box_bounds(action_space)
+        self.size = len(low)
+        self.register_buffer("centre", (high + low) / 2, persistent=False)
+        self.register_buffer("half_width", ((high - low) / 2).clamp(min=1e-12), persistent=False)
+
+    def from_unit(self, unit_action: Tensor) -> Tensor:
+        return self.centre + self.half_width * unit_action
+
+    def to_unit(self, action: Tensor) -> Tensor:
+        return (action - self.centre) / self.half_width
+
+
+class Critics(nn.Module):
+    """`n_critics` independently initialised Q(s, a), computed in one batched product.
+
+    Gives `[n_critics, N]`, or `[n_critics, N, n_outputs]` if `n_outputs` is set. Actions are in
+    the environment's units. For images, the critics share their convolutions.
+    """
+
+    def __init__(
+        self,
+        observation_space: Space,
+        action_space: Space,
+        config: NetworkConfig,
+        n_critics: int,
+        n_outputs: int | None = None,
+    ):
+        super().__init__()
+        self.encoder = build_encoder(observation_space)
+        self.scale = ActionScale(action_space)
+        self.n_critics, self.n_outputs = n_critics, n_outputs
+        n_inputs = self.encoder.size + self.scale.size
+        members = [_build_layers(n_inputs, n_outputs or 1, config, 1.0) for _ in range(n_critics)]
+        self.layers = nn.Sequential(*map(_stack_layers, zip(*members, strict=True)))
+
+    def forward(self, obs: Obs, action: Tensor) -> Tensor:
+        inputs = torch.cat([self.encoder(obs), self.scale.to_unit(action)], dim=-1)
+        outputs = self.layers(inputs.expand(self.n_critics, -1, -1))
+        return outputs.squeeze(-1) if self.n_outputs is None else outputs
+
+
+class StackedLinear(nn.Module):
+    """Several linear layers side by side: `[n, N, inputs]` to `[n, N, outputs]`."""
+
+    def __init__(self, layers: tuple[nn.Linear, ...]):
+        super().__init__()
+        self.weight = nn.Parameter(torch.stack([layer.weight.detach().T for layer in layers]))
+        self.bias = nn.Parameter(torch.stack([layer.bias.detach()[None] for layer in layers]))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias, inputs, self.weight)
+
+
+def _stack_layers(layers: tuple[nn.Module, ...]) -> nn.Module:
+    if isinstance(layers[0], nn.Linear):
+        return StackedLinear(layers)  # type: ignore[arg-type]
+    if isinstance(layers[0], nn.LayerNorm):  # without a scale and shift for the critics to share
+        return nn.LayerNorm(list(layers[0].normalized_shape), elementwise_affine=False)
+    return layers[0]

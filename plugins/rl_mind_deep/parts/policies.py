@@ -1,0 +1,107 @@
+"""The three kinds of policy network."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from rl_mind.actors import box_bounds
+from rl_mind.core import Action, Actor, Obs, StochasticAction
+from rl_mind.env import VecEnv
+from rl_mind_deep.distributions import Categorical, Gaussian, normal_noise, squashed_gaussian
+from rl_mind_deep.parts.networks import ActionScale, Network, NetworkConfig
+
+MIN_LOG_STD, MAX_LOG_STD = -20.0, 2.0
+
+
+class StochasticPolicy(Actor[StochasticAction]):
+    """A softmax over discrete actions, or a Gaussian whose spread is the same in every state.
+
+    Drawn actions are not clipped, so that their log-probabilities are true. `act` clips.
+    """
+
+    low: Tensor
+    high: Tensor
+    centre: Tensor
+
+    def __init__(
+        self,
+        env: VecEnv,
+        config: NetworkConfig,
+        generator: torch.Generator | None = None,
+        *,
+        normalize: bool = False,
+        log_std: float = 0.0,
+    ):
+        super().__init__()
+        self.generator = generator
+        self.is_continuous = env.is_continuous
+        n_outputs = env.action_dim if env.is_continuous else env.n_actions
+        self.network = Network(
+            env.observation_space, n_outputs, config, normalize=normalize, output_gain=0.01
+        )
+        if env.is_continuous:
+            self.log_std = nn.Parameter(torch.full((n_outputs,), log_std))
+            low, high = box_bounds(env.action_space)
+            # Start in the middle: from outside the bounds, every draw is clipped to the same end.
+            centre = ((low + high) / 2).nan_to_num(0.0, 0.0, 0.0).clamp(low, high)
+            for name, tensor in {"low": low, "high": high, "centre": centre}.items():
+                self.register_buffer(name, tensor, persistent=False)
+
+    def distribution(self, obs: Obs) -> Any:
+        """A `Categorical` or a `Gaussian`."""
+        outputs = self.network(obs)
+        if self.is_continuous:
+            return Gaussian(self.centre + outputs, self.log_std.expand_as(outputs))
+        return Categorical(outputs.log_softmax(-1))
+
+    def forward(self, obs: Obs) -> StochasticAction:
+        distribution = self.distribution(obs)
+        action = distribution.sample(self.generator)
+        return StochasticAction(action, distribution.log_prob(action))
+
+    def act(self, obs: Obs) -> Tensor:
+        action = self.distribution(obs).mode()
+        return action.clamp(self.low, self.high) if self.is_continuous else action
+
+
+class DeterministicPolicy(Actor[Action]):
+    """One action per state, within the bounds."""
+
+    def __init__(self, env: VecEnv, config: NetworkConfig):
+        super().__init__()
+        self.network = Network(env.observation_space, env.action_dim, config, output_gain=0.01)
+        self.scale = ActionScale(env.action_space)
+
+    def unit_action(self, obs: Obs) -> Tensor:
+        """The action in [-1, 1]."""
+        return self.network(obs).tanh()
+
+    def forward(self, obs: Obs) -> Action:
+        return Action(self.scale.from_unit(self.unit_action(obs)))
+
+
+class SquashedGaussianPolicy(Actor[Action]):
+    """A Gaussian whose spread depends on the state, squashed into the bounds by tanh."""
+
+    def __init__(
+        self, env: VecEnv, config: NetworkConfig, generator: torch.Generator | None = None
+    ):
+        super().__init__()
+        self.generator = generator
+        self.network = Network(env.observation_space, 2 * env.action_dim, config, output_gain=0.01)
+        self.scale = ActionScale(env.action_space)
+
+    def sample(self, obs: Obs) -> tuple[Tensor, Tensor]:
+        """An action `[N, action_dim]` that gradients pass through, and its log-probability."""
+        mean, log_std = self.network(obs).chunk(2, dim=-1)
+        log_std = log_std.clamp(MIN_LOG_STD, MAX_LOG_STD)
+        unit_action, log_prob = squashed_gaussian(mean, log_std, normal_noise(mean, self.generator))
+        return self.scale.from_unit(unit_action), log_prob
+
+    def forward(self, obs: Obs) -> Action:
+        return Action(self.sample(obs)[0])
+
+    def act(self, obs: Obs) -> Tensor:
+        mean, _ = self.network(obs).chunk(2, dim=-1)
+        return self.scale.from_unit(mean.tanh())
