@@ -1,0 +1,21 @@
+"""Epsilon-greedy: pull the arm that looks best, but now and then any arm.
+
+Sutton and Barto (2018), "Reinforcement Learning: An Introduction", section 2.2.
+"""
+
+from rl_mind.training import Fraction
+from rl_mind_tabular.bandits import BanditAlgorithm, BanditConfig
+from rl_mind_tabular.tables import epsilon_greedy_probabilities
+
+
+class EpsilonGreedyConfig(BanditConfig):
+    epsilon: Fraction = 0.1
+    """The chance of a random arm."""
+
+
+class EpsilonGreedyBandit(BanditAlgorithm[EpsilonGreedyConfig]):
+    config_class = EpsilonGreedyConfig
+
+    def choose_arm(self) -> int:
+        probabilities = epsilon_greedy_probabilities(self.mean, epsilon=self.config.epsilon)
+        return int(self.rng.choice(len(probabilities), p=probabilities))

@@ -1,0 +1,71 @@
+"""The model of an environment whose states are numbered.
+
+One convention holds throughout: **a step that terminates pays its reward, and nothing follows
+it**. Its probability is left out of `transition`, so a row may add up to less than 1 and no
+formula needs a special case. In the maze that step is the one taken *from* the goal, which is
+therefore worth 1. In FrozenLake it is the one into the goal, which is therefore worth 0.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rl_mind.env import VecEnv
+
+MAX_ENTRIES = 50_000_000  # 400 MB
+
+
+@dataclass(frozen=True)
+class Model:
+    """`transition` `[S, A, S]`: the chance of going on to each state. `reward` `[S, A]`: the
+    expected reward. `start` `[S]`: the chance of starting in each state."""
+
+    transition: np.ndarray
+    reward: np.ndarray
+    start: np.ndarray
+
+
+def model_of(env: Any) -> Model:
+    """Read the model of a maze, or the table `P` of one of gymnasium's toy-text environments."""
+    inner: Any = (env.gym_unwrapped[0] if isinstance(env, VecEnv) else env).unwrapped
+    if hasattr(inner, "mdp"):
+        transition = inner.P.copy()
+        transition[inner.terminal_states] = 0
+        return Model(transition, inner.r.copy(), inner.mdp.P0.copy())
+    if not isinstance(getattr(inner, "P", None), dict) or not hasattr(
+        inner, "initial_state_distrib"
+    ):
+        raise ValueError(
+            f"{type(inner).__name__} does not publish its model (P and initial_state_distrib). "
+            "These algorithms need none: q-learning, sarsa, expected-sarsa, dyna-q, monte-carlo."
+        )
+
+    n_states, n_actions = int(inner.observation_space.n), int(inner.action_space.n)
+    if n_states**2 * n_actions > MAX_ENTRIES:
+        raise ValueError(f"a model of {n_states} states is over the limit of {MAX_ENTRIES} entries")
+    transition, reward = np.zeros((n_states, n_actions, n_states)), np.zeros((n_states, n_actions))
+    for state, action in np.ndindex(n_states, n_actions):
+        for probability, next_state, step_reward, terminated in inner.P[state][action]:
+            reward[state, action] += probability * step_reward
+            transition[state, action, next_state] += 0 if terminated else probability
+    return Model(transition, reward, np.array(inner.initial_state_distrib, dtype=float))
+
+
+def action_values(
+    transition: np.ndarray, reward: np.ndarray, value: np.ndarray, *, gamma: float
+) -> np.ndarray:
+    """Q `[S, A]`: act once, then collect `value` `[S]`."""
+    return reward + gamma * transition @ value
+
+
+def exact_values(model: Model, policy: np.ndarray, *, gamma: float) -> np.ndarray:
+    """V `[S]` of a policy, by solving its Bellman equations. `gamma` must be below 1.
+
+    `policy` is one action per state `[S]`, or their probabilities `[S, A]`.
+    """
+    n_states, n_actions = model.reward.shape
+    probabilities = np.eye(n_actions)[policy] if policy.ndim == 1 else policy
+    transition = np.einsum("sa,sat->st", probabilities, model.transition)
+    reward = (probabilities * model.reward).sum(-1)
+    return np.linalg.solve(np.eye(n_states) - gamma * transition, reward)

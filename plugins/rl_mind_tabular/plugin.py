@@ -1,0 +1,74 @@
+"""What this plugin offers."""
+
+from rl_mind.plugins import AlgorithmSpec, EnvironmentSpec, hookimpl
+
+ONE_STATE = ("single",)
+NUMBERED_STATES = ("single", "discrete")
+
+ALGORITHMS = [
+    (
+        "epsilon-greedy",
+        "epsilon_greedy:EpsilonGreedyBandit",
+        ONE_STATE,
+        "Bandit: explore at random",
+    ),
+    ("ucb", "ucb:UCB", ONE_STATE, "Bandit: upper confidence bounds"),
+    ("thompson", "thompson:Thompson", ONE_STATE, "Bandit: sample from the posterior"),
+    (
+        "policy-evaluation",
+        "policy_evaluation:PolicyEvaluation",
+        NUMBERED_STATES,
+        "A policy's values, from the model",
+    ),
+    (
+        "value-iteration",
+        "value_iteration:ValueIteration",
+        NUMBERED_STATES,
+        "Optimal values, from the model",
+    ),
+    (
+        "policy-iteration",
+        "policy_iteration:PolicyIteration",
+        NUMBERED_STATES,
+        "Evaluate and improve, from the model",
+    ),
+    ("monte-carlo", "monte_carlo:MonteCarlo", NUMBERED_STATES, "First-visit Monte Carlo control"),
+    ("td0", "td:TD0", NUMBERED_STATES, "A policy's values, from one-step targets"),
+    ("n-step-td", "td:NStepTD", NUMBERED_STATES, "A policy's values, from n-step targets"),
+    ("sarsa", "sarsa:Sarsa", NUMBERED_STATES, "On-policy TD control"),
+    (
+        "expected-sarsa",
+        "expected_sarsa:ExpectedSarsa",
+        NUMBERED_STATES,
+        "SARSA, averaged over next actions",
+    ),
+    ("q-learning", "q_learning:QLearning", NUMBERED_STATES, "Off-policy TD control"),
+    ("dyna-q", "dyna_q:DynaQ", NUMBERED_STATES, "Q-learning that also plans with a learned model"),
+]
+
+
+@hookimpl
+def rl_mind_algorithms() -> list[AlgorithmSpec]:
+    return [
+        AlgorithmSpec(
+            name,
+            f"rl_mind_tabular.{target}",
+            summary=summary,
+            observations=observations,
+            actions=("discrete",),
+        )
+        for name, target, observations, summary in ALGORITHMS
+    ]
+
+
+@hookimpl
+def rl_mind_environments() -> list[EnvironmentSpec]:
+    return [
+        EnvironmentSpec(
+            f"{kind}Bandit-v0",
+            f"rl_mind_tabular.bandit_envs:{kind}Bandit",
+            summary=f"Ten arms with {kind} rewards",
+            max_episode_steps=1,
+        )
+        for kind in ("Gaussian", "Bernoulli")
+    ]

@@ -1,0 +1,69 @@
+"""Set-up shared by the algorithms that estimate the values of a fixed policy."""
+
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeInt
+from torch import Tensor
+
+from rl_mind.training import EnvAlgorithmConfig, Fraction, TrainingEnv
+from rl_mind_tabular.model import exact_values, model_of
+from rl_mind_tabular.tables import TableAlgorithm, epsilon_greedy_probabilities
+
+
+class PredictionConfig(EnvAlgorithmConfig):
+    gamma: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    """The discount."""
+    policy: tuple[NonNegativeInt, ...] | None = None
+    """The policy to evaluate, one action per state. None is the uniformly random one."""
+    epsilon: Fraction = 0.0
+    """The chance that it takes a random action instead."""
+
+
+ConfigT = TypeVar("ConfigT", bound=PredictionConfig)
+
+
+class Prediction(TableAlgorithm[ConfigT]):
+    """Learns `value` `[S]`. Its score is minus the root mean square error against the true
+    values, over the states that the policy can reach; so the model must be known."""
+
+    learns_to_act = False
+
+    def __init__(self, config: ConfigT, env: TrainingEnv):
+        super().__init__(config, env)
+        if config.policy is not None:
+            if len(config.policy) != env.n_states or max(config.policy) >= env.n_actions:
+                raise ValueError(
+                    f"policy must list {env.n_states} actions below {env.n_actions}, "
+                    f"got {config.policy}"
+                )
+            self.q[range(env.n_states), config.policy] = 1  # only to tell the actor what to play
+        self.actor.epsilon = config.epsilon
+        self.model = model_of(env)
+        self.policy = epsilon_greedy_probabilities(self.q, epsilon=config.epsilon)
+        self.value = np.zeros(env.n_states)
+
+    def evaluate(self) -> float:
+        return self.test(self.snapshot())
+
+    def snapshot(self) -> Any:
+        return {**super().snapshot(), "value": self.value.copy()}
+
+    def actor_from(self, snapshot: Any) -> Any:
+        return super().actor_from({"table": snapshot["table"]})
+
+    def test(self, snapshot: Any) -> float:
+        error = snapshot["value"] - exact_values(self.model, self.policy, gamma=self.config.gamma)
+        return -float(np.sqrt(np.mean(error[self.reachable_states()] ** 2)))
+
+    def reachable_states(self) -> np.ndarray:
+        leads_to = np.einsum("sa,sat->st", self.policy, self.model.transition) > 0
+        reached = frontier = self.model.start > 0
+        while frontier.any():
+            frontier = leads_to[frontier].any(0) & ~reached
+            reached = reached | frontier
+        return reached
+
+    def state_value(self, obs: Tensor) -> Tensor:
+        return torch.from_numpy(self.value[obs.numpy()])

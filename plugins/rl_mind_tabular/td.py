@@ -1,0 +1,68 @@
+"""TD(0) and n-step TD: learn a policy's values from a few real rewards, then a guess.
+
+Sutton (1988), "Learning to predict by the methods of temporal differences"; Sutton and Barto
+(2018), sections 6.1 and 7.1.
+"""
+
+from collections.abc import Sequence
+from typing import ClassVar, Literal, TypeVar
+
+from pydantic import PositiveInt
+
+from rl_mind.collectors import EpisodeCollector
+from rl_mind.training import EnvConfig, Metrics, TrainingEnv
+from rl_mind_tabular.prediction import Prediction, PredictionConfig
+from rl_mind_tabular.tables import StepSize, move_towards
+
+
+def n_step_target(
+    rewards: Sequence[float], last_value: float, terminated: bool, *, gamma: float
+) -> float:
+    """r_0 + gamma * r_1 + ... + gamma^n * V(s_n), where n is the number of rewards."""
+    target = 0.0 if terminated else last_value
+    for reward in reversed(rewards):
+        target = reward + gamma * target
+    return target
+
+
+class NStepTDConfig(PredictionConfig):
+    env: EnvConfig = EnvConfig(num_envs=8)
+    n: PositiveInt = 4
+    """Real rewards in a target before it bootstraps."""
+    step_size: StepSize = 0.05
+    """Alpha: the part of each error that is corrected."""
+
+
+class TD0Config(NStepTDConfig):
+    n: Literal[1] = 1
+
+
+ConfigT = TypeVar("ConfigT", bound=NStepTDConfig)
+
+
+class NStepTD(Prediction[ConfigT]):
+    config_class: ClassVar[type] = NStepTDConfig
+
+    def __init__(self, config: ConfigT, env: TrainingEnv):
+        super().__init__(config, env)
+        self.collector = EpisodeCollector(env, self.actor)
+
+    def step(self) -> Metrics:
+        config = self.config
+        # The policy ignores the values, so updating after an episode equals updating during it.
+        for episode in self.collector.collect(self.env.num_envs):
+            states, rewards = episode.all_obs.tolist(), episode.reward.tolist()
+            for t, state in enumerate(states[:-1]):
+                end = min(t + config.n, len(rewards))
+                terminated = episode.terminated and end == len(rewards)
+                target = n_step_target(
+                    rewards[t:end], self.value[states[end]], terminated, gamma=config.gamma
+                )
+                self.value[state] = move_towards(
+                    self.value[state], target, step_size=config.step_size
+                )
+        return {}
+
+
+class TD0(NStepTD[TD0Config]):
+    config_class = TD0Config

@@ -1,0 +1,51 @@
+"""Thompson sampling: pull each arm as often as it is likely to be the best.
+
+Thompson (1933), "On the likelihood that one unknown probability exceeds another in view of the
+evidence of two samples".
+"""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from rl_mind_tabular.bandits import BanditAlgorithm, BanditConfig
+
+
+def beta_posterior(mean: np.ndarray, pulls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The Beta parameters `[A]` for rewards of 0 or 1, from a uniform prior."""
+    successes = mean * pulls
+    return 1 + successes, 1 + pulls - successes
+
+
+def gaussian_posterior(
+    mean: np.ndarray, pulls: np.ndarray, *, prior_std: float, reward_std: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and deviation `[A]` of each arm's true mean, from a prior centred on zero."""
+    evidence = pulls / reward_std**2
+    precision = 1 / prior_std**2 + evidence
+    return evidence * mean / precision, precision**-0.5
+
+
+class ThompsonConfig(BanditConfig):
+    rewards: Literal["gaussian", "bernoulli"] = "gaussian"
+    """What the rewards are taken to be."""
+    prior_std: PositiveFloat = 1.0
+    """Gaussian rewards: how far from zero an arm's mean is expected to be."""
+    reward_std: PositiveFloat = 1.0
+    """Gaussian rewards: their noise."""
+
+
+class Thompson(BanditAlgorithm[ThompsonConfig]):
+    config_class = ThompsonConfig
+
+    def choose_arm(self) -> int:
+        config = self.config
+        if config.rewards == "gaussian":
+            posterior = gaussian_posterior(
+                self.mean, self.pulls, prior_std=config.prior_std, reward_std=config.reward_std
+            )
+            return int(self.rng.normal(*posterior).argmax())
+        if self.mean.min() < 0 or self.mean.max() > 1:
+            raise ValueError("rewards='bernoulli' needs rewards between 0 and 1; use 'gaussian'")
+        return int(self.rng.beta(*beta_posterior(self.mean, self.pulls)).argmax())
