@@ -1,0 +1,1 @@
+"""Truncated quantile critics, as a plugin for rl-mind."""
