@@ -41,7 +41,7 @@ ConfigT = TypeVar("ConfigT", bound=NStepTDConfig)
 
 
 class NStepTD(Prediction[ConfigT]):
-    config_class: ClassVar[type] = NStepTDConfig
+    config_class: ClassVar[type[NStepTDConfig]] = NStepTDConfig
 
     def __init__(self, config: ConfigT, env: TrainingEnv):
         super().__init__(config, env)

@@ -23,13 +23,14 @@ def as_png(figure: Figure) -> bytes:
 class LiveCurve:
     """Use it in a `with` block, which ends by drawing the last points.
 
-    It is an ordinary picture, so it stays in the saved notebook. Runs that share a label,
-    such as the seeds of one setting, share a colour, and their median is drawn bold.
+    Each block draws a new, ordinary picture, which stays in the saved notebook. Runs that share
+    a label, such as the seeds of one setting, share a colour, and their median is drawn bold.
     """
 
-    def __init__(self, title: str = "", ylabel: str = "evaluation return"):
+    def __init__(self, title: str = "", ylabel: str = "evaluation return", yscale: str = "linear"):
         self.title = title
         self.ylabel = ylabel
+        self.yscale = yscale
         self.runs: dict[str, dict[Any, list[tuple[float, float]]]] = {}
         self._handle: Any = None
         self._drawn_at = 0.0
@@ -63,6 +64,7 @@ class LiveCurve:
             axes.plot(
                 steps, np.nanmedian(aligned, axis=0), f"C{number}", linewidth=2.2, label=label
             )
+        axes.set_yscale(self.yscale)
         axes.grid(alpha=0.3)
         if any(self.runs):
             axes.legend()
@@ -78,6 +80,7 @@ class LiveCurve:
         self._drawn_at = time.monotonic()
 
     def __enter__(self) -> Self:
+        self._handle = None
         return self
 
     def __exit__(self, *exc_info: object) -> None:
