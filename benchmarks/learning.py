@@ -70,13 +70,17 @@ def run(algorithm: str, target: Target, seed: int) -> tuple[float, float, int]:
     with tempfile.TemporaryDirectory() as run_dir:
         command = [sys.executable, "-m", "rl_mind", "train", algorithm, target.task, "--json"]
         before = os.times()
-        done = subprocess.run([*command, f"--seed={seed}", f"--out={run_dir}"], capture_output=True, text=True)
+        done = subprocess.run(
+            [*command, f"--seed={seed}", f"--out={run_dir}"], capture_output=True, text=True
+        )
         after = os.times()
         if done.returncode != 0:
             sys.exit(done.stderr)
         result = json.loads(done.stdout)
         score = gap_to_optimum(run_dir) if target.score is None else result["eval_return"]
-    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    cpu = (
+        after.children_user + after.children_system - before.children_user - before.children_system
+    )
     return score, cpu, result["steps"]
 
 
@@ -99,7 +103,9 @@ def row(algorithm: str, target: Target, seeds: list[int]) -> tuple[str, bool]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2, 3, 4])
     parser.add_argument("--only", nargs="+", default=[], help="words that a row must all contain")
     options = parser.parse_args()

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import keyword
 import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -164,7 +165,8 @@ def _dict_struct_class(keys: tuple[str, ...]) -> type[DictStruct]:
     field_of: dict[str, str] = {}
     for key in keys:
         name = key
-        if not key.isidentifier() or keyword.iskeyword(key) or key.startswith("__"):
+        is_name = key.isidentifier() and unicodedata.is_normalized("NFKC", key)
+        if not is_name or keyword.iskeyword(key) or key.startswith("__") or key == "_field_of":
             name = "key_" + re.sub(r"\W", "_", key, flags=re.ASCII)
             while name in keys or name in field_of.values():
                 name += "_"

@@ -1,6 +1,5 @@
 """Several copies of an environment, stepped together, with tensors in and out."""
 
-import copy
 import math
 import warnings
 from collections.abc import Iterable, Sequence
@@ -50,7 +49,8 @@ class VecEnv:
 
     Args:
         env_name: a gymnasium id (`module:id` imports the module first), a plugin's
-            environment, or a function that makes an environment.
+            environment, or a function that makes an environment. For an environment with an
+            argument of its own named `seed` or `backend`, pass `EnvRecipe(name, seed=...)`.
         num_envs: the number of copies, `B`.
         seed: copy `i` is seeded with `seed + i` at the first reset; a list gives one seed each.
         same_step_reset: restart a copy within the step that ends its episode. By default the
@@ -63,7 +63,7 @@ class VecEnv:
 
     def __init__(
         self,
-        env_name: EnvSource,
+        env_name: EnvSource | EnvRecipe,
         num_envs: int,
         seed: Seed = None,
         same_step_reset: bool = False,
@@ -72,16 +72,19 @@ class VecEnv:
         backend: str = "gymnasium",
         **kwargs: Any,
     ):
-        self.env_name = env_name
-        self.wrappers = tuple(wrappers)
-        self.env_kwargs = kwargs
-        self.recipe = EnvRecipe(env_name, self.wrappers, **kwargs)
+        if not isinstance(env_name, EnvRecipe):
+            env_name = EnvRecipe(env_name, wrappers, **kwargs)
+        elif wrappers or kwargs:
+            raise TypeError("wrappers and environment arguments belong inside the EnvRecipe")
+        self.recipe = env_name
+        self.env_name, self.wrappers = self.recipe.name, self.recipe.wrappers
+        self.env_kwargs = self.recipe.kwargs
         self._start(num_envs, seed, same_step_reset, backend)
 
     def _start(self, num_envs: int, seed: Seed, same_step_reset: bool, backend: str) -> None:
         self.num_envs = require_count("num_envs", num_envs)
         self.same_step_reset = same_step_reset
-        self._first_seeds = self._seed_per_copy(seed)
+        self._next_seeds = self._seed_per_copy(seed)
         self._backend = self._choose_backend(backend)
         self.backend = "gymnasium" if isinstance(self._backend, GymnasiumBackend) else "compiled"
         self.observation_space = self._backend.observation_space
@@ -106,7 +109,10 @@ class VecEnv:
             except BackendUnavailable:
                 if backend == "compiled":
                     raise
-        return GymnasiumBackend(self.recipe, self.num_envs, self.same_step_reset)
+        return GymnasiumBackend(self.recipe, self.num_envs, self.same_step_reset, self._tick)
+
+    def _tick(self) -> None:
+        self.clock += 1
 
     def _seed_per_copy(self, seed: Any) -> list[int | None]:
         if seed is None:
@@ -120,16 +126,13 @@ class VecEnv:
 
     def twin(self, num_envs: int, seed: Seed = None, same_step_reset: bool = False) -> Self:
         """Other copies of this very environment (the same maze, say), usually for evaluation."""
-        other = object.__new__(type(self))
-        vars(other).update(vars(self), recipe=copy.copy(self.recipe))
-        other._start(num_envs, seed, same_step_reset, self.backend)
-        return other
+        return type(self)(self.recipe, num_envs, seed, same_step_reset, backend=self.backend)
 
     def reset(self, *, seed: Seed = None, options: dict[str, Any] | None = None) -> Obs:
         """Restart every copy. Without `seed`, later resets continue the random streams."""
-        use_first_seeds = seed is None and self.clock == 0
-        seeds = self._first_seeds if use_first_seeds else self._seed_per_copy(seed)
+        seeds = self._next_seeds if seed is None else self._seed_per_copy(seed)
         obs = self._batch(self._backend.reset(seeds, options))
+        self._next_seeds = [None] * self.num_envs
         self.clock += 1
         self._report_non_finite("observation", obs)
         return obs
@@ -206,16 +209,16 @@ class VecEnv:
         """The episodes in flight and the random streams, as plain data."""
         return {
             "clock": self.clock,
-            "first_seeds": self._first_seeds,
+            "next_seeds": self._next_seeds,
             "backend": self.backend,
             "copies": self._backend.state_dict() if self.clock else None,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Continue from `state_dict()`. Episodes that cannot be rebuilt restart, with a warning."""
-        if len(state["first_seeds"]) != self.num_envs:
+        if len(state["next_seeds"]) != self.num_envs:
             raise ValueError(f"state holds {len(state['first_seeds'])} copies, not {self.num_envs}")
-        self.clock, self._first_seeds = state["clock"], state["first_seeds"]
+        self.clock, self._next_seeds = state["clock"], state["next_seeds"]
         if self.clock == 0:
             return
         if state["backend"] != self.backend:

@@ -25,17 +25,24 @@ class EnvRecipe:
     """
 
     def __init__(self, source: EnvSource, wrappers: Iterable[Wrapper] = (), /, **kwargs: Any):
+        self.name = source
         self.source = _resolve(source) if isinstance(source, str) else source
         self.wrappers = tuple(wrappers)
         self.kwargs = kwargs
+        self._twin_kwargs: dict[str, Any] = {}
 
     def make(self, **overrides: Any) -> gym.Env:
-        env = self._make_unwrapped({**self.kwargs, **overrides})
+        env = self._make_unwrapped({**self.exact_kwargs, **overrides})
         if isinstance(self.source, EnvSpec):
-            self.kwargs = {**self.kwargs, **getattr(env.unwrapped, "twin_kwargs", {})}
+            self._twin_kwargs = getattr(env.unwrapped, "twin_kwargs", {})
         for wrapper in self.wrappers:
             env = wrapper(env)
         return env
+
+    @property
+    def exact_kwargs(self) -> dict[str, Any]:
+        """The arguments that make another copy with the same layout as those made so far."""
+        return {**self.kwargs, **self._twin_kwargs}
 
     def make_for_frames(self) -> gym.Env:
         """A copy whose `render()` returns images."""

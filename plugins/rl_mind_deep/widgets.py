@@ -39,7 +39,9 @@ def lambda_figure(lam: float, gamma: float) -> Figure:
     advantage = gae(reward, value, value, never, never, gamma=gamma, lam=lam)
     figure = Figure(figsize=(8, 2.8), layout="constrained")
     axes = figure.add_subplot(xlabel="step $t$", ylabel=r"advantage $\hat A_t$", ylim=(0, 1.1))
-    axes.bar(range(20), advantage[:, 0], color=["C1" if t == 15 else "C0" for t in range(20)])
+    axes.bar(
+        range(20), advantage[:, 0].tolist(), color=["C1" if t == 15 else "C0" for t in range(20)]
+    )
     axes.set(title="The critic expects nothing, and step 15 pays 1", xticks=range(20))
     return figure
 

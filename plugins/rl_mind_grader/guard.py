@@ -12,14 +12,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from rl_mind_grader.cases import Call
-from rl_mind_grader.running import Observation, observe
+from rl_mind_grader.running import Observation, Stop, observe
 
 SECONDS_PER_CALL = 4.0
 MAX_OUTPUT_CHARACTERS = 1_000
-
-
-class Stop(BaseException):
-    """Raised inside the student's thread; `except Exception` does not catch it."""
 
 
 def observe_guarded(

@@ -1,6 +1,7 @@
 """Step 2 of a check: call a function, and write down what it did, as plain data."""
 
 import copy
+import threading
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -29,6 +30,11 @@ class UnusableResult(Exception):
     """The function returned, but not numbers."""
 
 
+class Stop(BaseException):
+    """Raised from outside to end the student's code; `except Exception` does not catch it."""
+
+
+@torch.enable_grad()
 def observe(function: Callable[..., Any], call: Call) -> Observation:
     try:
         arguments = copy.deepcopy(call.arguments)
@@ -41,15 +47,17 @@ def observe(function: Callable[..., Any], call: Call) -> Observation:
         return Observation(error=str(problem))
     except NotImplementedError:
         return Observation(error="is not written yet: it still raises NotImplementedError")
-    except (Exception, SystemExit, KeyboardInterrupt) as error:  # a real Ctrl-C goes elsewhere
+    except BaseException as error:
+        in_main_thread = threading.current_thread() is threading.main_thread()
+        if isinstance(error, Stop) or (isinstance(error, KeyboardInterrupt) and in_main_thread):
+            raise
         return Observation(error=_describe(error, function))
 
 
 def _invoke(function: Callable[..., Any], arguments: dict[str, Any], call: Call) -> Any:
     items = list(arguments.items())
     positional = [value for _, value in items[: call.n_positional]]
-    with torch.enable_grad():
-        return function(*positional, **dict(items[call.n_positional :]))
+    return function(*positional, **dict(items[call.n_positional :]))
 
 
 def _gradients(function: Callable[..., Any], call: Call) -> dict[str, np.ndarray]:

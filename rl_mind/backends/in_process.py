@@ -1,7 +1,7 @@
 """Gymnasium environments, stepped one after another in this process."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,11 +29,29 @@ class EpisodeLog:
     has_ended: bool = False
 
 
+class Copies(SyncVectorEnv):
+    """What `VecEnv.gym_env` gives. The backend steps `envs` itself, which costs much less."""
+
+    on_reset: Callable[[], None]
+
+    def reset(self, **kwargs: Any) -> Any:
+        result = super().reset(**kwargs)
+        self.on_reset()
+        return result
+
+
 class GymnasiumBackend:
-    def __init__(self, recipe: EnvRecipe, num_envs: int, same_step_reset: bool):
+    """`on_outside_reset` is called when a program resets the copies through `gym_env`."""
+
+    def __init__(
+        self,
+        recipe: EnvRecipe,
+        num_envs: int,
+        same_step_reset: bool,
+        on_outside_reset: Callable[[], None],
+    ):
         mode = AutoresetMode.SAME_STEP if same_step_reset else AutoresetMode.NEXT_STEP
-        # Holds the copies for `VecEnv.gym_env`. Its own `step` costs more than a CartPole does.
-        self.gym_env = SyncVectorEnv([recipe.make] * num_envs, autoreset_mode=mode)
+        self.gym_env = Copies([recipe.make] * num_envs, autoreset_mode=mode)
         if len({id(env.unwrapped) for env in self.gym_env.envs}) < num_envs:
             raise ValueError(
                 f"num_envs={num_envs} needs a new environment for each copy, got the same object. "
@@ -45,6 +63,12 @@ class GymnasiumBackend:
         self.same_step_reset = same_step_reset
         self.infos: list[dict[str, Any]] = [{} for _ in range(num_envs)]
         self._logs = [EpisodeLog() for _ in range(num_envs)]
+
+        def forget_episodes() -> None:
+            self._logs = [EpisodeLog() for _ in range(num_envs)]
+            on_outside_reset()
+
+        self.gym_env.on_reset = forget_episodes
 
     def reset(self, seeds: Sequence[int | None], options: dict[str, Any] | None) -> list[Any]:
         return [self._reset_copy(i, seed, options) for i, seed in enumerate(seeds)]

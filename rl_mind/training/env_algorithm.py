@@ -10,6 +10,7 @@ from torch import Tensor
 from rl_mind.core import Actor, Obs
 from rl_mind.evaluation import Outcomes, evaluate
 from rl_mind.plugins import AlgorithmSpec
+from rl_mind.recipe import EnvRecipe
 from rl_mind.training.algorithm import Algorithm, Metrics
 from rl_mind.training.config import AlgorithmConfig, Config
 from rl_mind.training.runtime import derive_seed
@@ -70,10 +71,8 @@ class EnvAlgorithm(Algorithm[EnvConfigT]):
     def prepare_task(cls, task: Any, config: EnvConfigT, spec: AlgorithmSpec | None) -> TrainingEnv:
         def make(**extra: Any) -> TrainingEnv:
             seed = derive_seed(config.train.seed, "training episodes")
-            options = {**config.env.kwargs, **extra}
-            return TrainingEnv(
-                task, config.env.num_envs, seed, True, backend=config.env.backend, **options
-            )
+            recipe = EnvRecipe(task, **{**config.env.kwargs, **extra})
+            return TrainingEnv(recipe, config.env.num_envs, seed, True, backend=config.env.backend)
 
         env = make()
         if spec is not None:

@@ -16,7 +16,7 @@ def find_expert(
     """The kept actor of the run folder `source`, or of a new run of the algorithm `source`."""
     algorithms = registry().names("algorithm")
     if source in algorithms:
-        overrides = {"env.kwargs": env.recipe.kwargs, "train.device": config.train.device}
+        overrides = {"env.kwargs": env.recipe.exact_kwargs, "train.device": config.train.device}
         session = Session(
             source, env.env_name, seed=config.train.seed, steps=steps, overrides=overrides
         )

@@ -1,0 +1,147 @@
+"""What programs written for rl-mind 0.4.0 rely on."""
+
+import json
+import pickle
+from pathlib import Path
+
+import pytest
+import torch
+
+from compatibility import program
+from rl_mind import (
+    Action,
+    Actor,
+    EnvStep,
+    EpisodeCollector,
+    EvalResult,
+    Evaluator,
+    ReplayBuffer,
+    Rollout,
+    RolloutCollector,
+    StochasticAction,
+    TransitionCollector,
+    Transitions,
+    VecEnv,
+)
+from support import Constant, Counter, numbered, python
+
+
+def assert_same(ours, theirs, where="results"):
+    if isinstance(theirs, dict):
+        assert list(ours) == list(theirs), where
+        for key in theirs:
+            assert_same(ours[key], theirs[key], f"{where}.{key}")
+    elif isinstance(theirs, list):
+        for i, pair in enumerate(zip(ours, theirs, strict=True)):
+            assert_same(*pair, f"{where}[{i}]")
+    else:  # the last digit of a float may depend on the processor
+        assert ours == (pytest.approx(theirs, abs=1e-5) if type(theirs) is float else theirs), where
+
+
+def test_a_seeded_program_prints_the_same_numbers():
+    recorded = json.loads(Path(__file__).with_name("printed_by_0.4.0.json").read_text())
+    assert_same(program.results(), recorded)
+
+
+def test_importing_is_light_and_registers_nothing():
+    python("""
+        import os, sys, gymnasium
+        os.environ.pop("SDL_NO_SIGNAL_HANDLERS", None)
+        ids = set(gymnasium.registry)
+        import rl_mind
+        assert "torch" not in sys.modules and os.environ["SDL_NO_SIGNAL_HANDLERS"] == "1"
+        import rl_mind.core
+        rl_mind.Evaluator(rl_mind.VecEnv("CartPole-v1", 1), 1)
+        heavy = {"IPython", "ipywidgets", "tensorboard", "PIL", "mujoco", "Box2D", "numba"}
+        assert not heavy & sys.modules.keys(), heavy & sys.modules.keys()
+        assert not [name for name in sys.modules if name.startswith("rl_mind_")]
+        for name in "core env data collectors evaluation nn notebook rendering".split():
+            assert getattr(rl_mind, name).__name__ == f"rl_mind.{name}"
+        from rl_mind import *
+        from rl_mind.plugins import registry
+        assert registry().names("environment") and VecEnv("GaussianBandit-v0", 1)
+        assert set(gymnasium.registry) == ids
+        for name, module in [("MazeMDP-v0", "mazemdp_env"), ("CartPoleContinuous-v1", "envs")]:
+            try:
+                VecEnv(name, 1)
+            except gymnasium.error.NameNotFound as error:
+                assert f"import rl_mind.{module}" in str(error)
+            else:
+                sys.exit(f"{name} exists too early")
+            VecEnv(f"rl_mind.{module}:{name}", 1).reset()
+    """)
+
+
+class HomeMade:
+    """Not a VecEnv, and it reuses its tensors."""
+
+    num_envs, same_step_reset = 1, True
+
+    def __init__(self):
+        self.obs = torch.zeros(1, 1)
+
+    def reset(self):
+        return self.obs.zero_()
+
+    def step(self, action):
+        self.obs += 1
+        last, done = self.obs.clone(), self.obs[:, 0] == 3
+        return EnvStep(self.reset() if done else self.obs, last, torch.ones(1), done, done & False)
+
+
+def test_a_home_made_environment_works_everywhere():
+    batch = TransitionCollector(HomeMade(), Constant()).collect(4)
+    assert batch.obs.flatten().tolist() == [0, 1, 2, 0]
+    assert RolloutCollector(HomeMade(), Constant()).collect(4).done.sum() == 1
+    assert [len(e) for e in EpisodeCollector(HomeMade(), Constant()).collect(2)] == [3, 3]
+    assert Evaluator(HomeMade(), 1).run(Constant()).tolist() == [3]
+
+
+def test_clearing_the_observation_resets_and_swapping_the_actor_does_not():
+    collector = TransitionCollector(VecEnv(Counter, 1, lengths=[9]), Constant(0))
+    collector.collect(2)
+    collector.actor = Constant(2)
+    assert collector.collect(1).reward.item() == 32
+    collector._obs = None
+    assert collector.collect(1).reward.item() == 12
+
+
+def test_an_evaluator_subclass_only_has_to_return_a_tensor():
+    class Mine(Evaluator[Action]):
+        def __init__(self):
+            super().__init__(None, 10, "a/folder", None)
+            self.critic = self.gamma = self.horizon = self.record = self.seed = "mine"
+
+        def run(self, actor):
+            return torch.zeros(2)
+
+    evaluator = Mine()
+    results = [evaluator.run_if_needed(steps, Constant()) for steps in (0, 9, 13, 20, 23)]
+    assert [bool(result) for result in results] == [False, False, True, False, True]
+    assert [(r.step, r.is_best) for r in evaluator.history] == [(13, True), (23, False)]
+    assert pickle.loads(pickle.dumps(EvalResult(1, torch.ones(2), False))).mean == 1
+
+
+def test_a_buffer_can_be_restored_through_its_private_attributes():
+    source, restored = ReplayBuffer(5), ReplayBuffer(5)
+    source.add(numbered(0, 7))
+    restored._storage, restored._size, restored._pos = source._storage, source._size, source._pos
+    restored.add(numbered(7, 8))
+    assert restored._storage.reward.tolist() == [5, 6, 7, 3, 4]
+    assert restored.sample(2)._map(lambda t: t.double()).reward.dtype == torch.float64
+
+
+def test_joining_plain_actions_with_stochastic_ones_gives_plain_ones():
+    first = numbered(0, 2)
+    second = Transitions(
+        **{**vars(first), "action": StochasticAction(first.action.value, first.reward)}
+    )
+    assert type(Transitions.cat([first, second]).action) is Action
+
+
+def test_generic_classes_can_be_subscripted():
+    assert Transitions[Action](*vars(numbered(0, 1)).values()) == numbered(0, 1)
+    for cls in (Actor, Rollout, ReplayBuffer, TransitionCollector, EpisodeCollector, Evaluator):
+        assert cls[Action].__origin__ is cls
+    with pytest.raises(TypeError, match="forward"):
+        Actor()

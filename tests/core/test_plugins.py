@@ -1,0 +1,106 @@
+import json
+import textwrap
+
+import pytest
+
+from rl_mind import VecEnv
+from rl_mind.plugins import PluginError, discovery, registry
+from support import cli, python
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Puts a distribution with one plugin on the path, as pip would."""
+
+    def install(name, source):
+        module = f"{name}_{tmp_path.name}"
+        (tmp_path / f"{module}.py").write_text(
+            "from rl_mind.plugins import *\n" + textwrap.dedent(source)
+        )
+        info = tmp_path / f"dist_{name}-1.0.dist-info"
+        info.mkdir()
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: dist-{name}\nVersion: 1.0\n")
+        (info / "entry_points.txt").write_text(f"[rl_mind]\n{name} = {module}\n")
+        monkeypatch.syspath_prepend(tmp_path)
+        discovery._discover.cache_clear()
+
+    yield install
+    discovery._discover.cache_clear()
+
+
+def offering(hook, spec):
+    return f"@hookimpl\ndef rl_mind_{hook}():\n    return [{spec}]\n"
+
+
+def test_a_strangers_environment_is_found_by_name(install):
+    spec = "EnvironmentSpec('Mine-v0', 'support:Counter', max_episode_steps=2)"
+    install("mine", "print('hello')\n" + offering("environments", spec))
+    listed = json.loads(cli("plugins", "--json").stdout)
+    assert {"kind": "environment", "name": "Mine-v0", "distribution": "dist-mine"} in listed
+    assert {"kind": "algorithm", "name": "ppo", "distribution": "rl-mind"} in listed
+    assert VecEnv("Mine-v0", 1, lengths=[9]).max_episode_steps == 2
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("import no_such_module", "no_such_module"),
+        ("def broken(:", "SyntaxError"),
+        ("raise SystemExit(3)", "SystemExit"),
+        (offering("algoritms", ""), "rl_mind_algoritms"),
+        (offering("algorithms", "1 / 0"), "ZeroDivisionError"),
+        (offering("algorithms", "'text'"), "AlgorithmSpec"),
+        (offering("algorithms", "AlgorithmSpec('x', 'no colon')"), "module:attribute"),
+    ],
+)
+def test_a_broken_plugin_is_named_and_the_rest_work(install, source, cause):
+    install("broken", source)
+    result = cli("plugins")
+    assert result.exit_code == 0 and "ppo" in result.stdout
+    assert "'broken' (dist-broken)" in result.stderr and cause in result.stderr
+    assert registry().load("algorithm", "ppo").__name__ == "PPO"
+    with pytest.raises(PluginError, match="'broken'"):
+        registry().find("algorithm", "its-own")
+
+
+def test_a_target_that_does_not_import_names_its_plugin(install):
+    install("late", offering("algorithms", "AlgorithmSpec('x', 'no_such_module:X')"))
+    with pytest.raises(PluginError, match="'late'.*no_such_module"):
+        registry().load("algorithm", "x")
+
+
+def test_one_name_offered_twice_names_both_until_one_is_switched_off(install, monkeypatch):
+    install("rival", offering("algorithms", "AlgorithmSpec('ppo', 'support:Counter')"))
+    with pytest.raises(PluginError, match=r"'deep' \(rl-mind\) and 'rival' \(dist-rival\)"):
+        registry().load("algorithm", "ppo")
+    assert "'rival'" in cli("plugins").stderr
+    assert registry().load("algorithm", "dqn")
+    for disabled, winner in [("dist-rival", "PPO"), ("other, deep", "Counter")]:
+        monkeypatch.setenv("RL_MIND_DISABLE_PLUGINS", disabled)
+        assert registry().load("algorithm", "ppo").__name__ == winner
+
+
+def test_an_unknown_name_suggests_near_ones():
+    with pytest.raises(PluginError, match="Did you mean 'ppo'"):
+        registry().find("algorithm", "PPO2")
+
+
+def test_a_plugin_can_add_a_command(install):
+    command = "import click\nhello = click.Command('hello', callback=lambda: click.echo('hi'))\n"
+    install(
+        "greeter",
+        command
+        + offering("commands", "CommandSpec('hello', f'{__name__}:hello', summary='Greets')"),
+    )
+    assert "Greets" in cli("--help").stdout
+    assert cli("hello").stdout == "hi\n"
+
+
+def test_help_and_listing_import_nothing_heavy():
+    python("""
+        import sys
+        from rl_mind.cli import main
+        for arguments in (["--help"], ["plugins"], ["plugins", "--json"], ["train", "--help"]):
+            main(arguments, standalone_mode=False)
+        assert not {"torch", "numba", "gymnasium", "numpy"} & sys.modules.keys()
+    """)

@@ -1,0 +1,179 @@
+import logging
+import sys
+import threading
+import warnings
+
+import pytest
+import torch
+from tqdm import tqdm
+
+from rl_mind.exercises import Exercise
+from rl_mind.plugins import PluginError, Registry
+from rl_mind_deep import gae, ppo_clip_loss
+from rl_mind_deep.returns import td_target
+from rl_mind_grader import check, diagnose
+from support import python
+
+
+def one_mask(reward, value, next_value, terminated, truncated, *, gamma, lam):
+    alive = 1 - (terminated | truncated).float()
+    advantage, last = torch.zeros_like(reward), 0
+    for t in range(len(reward) - 1, -1, -1):
+        delta = reward[t] + gamma * next_value[t] * alive[t] - value[t]
+        advantage[t] = last = delta + gamma * lam * alive[t] * last
+    return advantage
+
+
+def test_a_natural_mistake_is_named_on_the_smallest_input_with_partial_credit(capsys):
+    report = check("gae", one_mask, points=4)
+    assert (report.passed, report.mistake, repr(report)) == (
+        False,
+        "truncation-treated-as-termination",
+        "2.0",
+    )
+    printed = capsys.readouterr()
+    assert (printed.out, printed.err) == (report.message + "\n", "")
+    assert "truncated  = [[True]]" in report.message and "at [0, 0]; expected" in report.message
+
+
+def test_an_unknown_mistake_is_located_but_not_guessed_at():
+    def off_in_long_rollouts(*tensors, **settings):
+        advantage = one_mask(*tensors, **settings)
+        advantage[5:] += 1
+        return advantage
+
+    assert diagnose("gae", off_in_long_rollouts).mistake is None
+    report = diagnose("gae", lambda *a, **k: gae(*a, **k) + (len(a[0]) > 1))
+    assert (
+        report.mistake is None
+        and "\n  expected [[" in report.message
+        and "\n  yours    [[" in report.message
+    )
+
+
+@pytest.mark.parametrize("points", [0, 0.1, 1 / 3, 5])
+def test_the_repr_is_a_score_that_nbgrader_reads(points):
+    assert float(repr(diagnose("gae", gae, points=points))) == points
+
+
+def raising(error):
+    def function(*args, **kwargs):
+        raise error
+
+    return function
+
+
+def in_place(reward, *rest, **settings):
+    return reward.copy_(gae(reward, *rest, **settings))
+
+
+def recursing(*args, **kwargs):
+    return recursing()
+
+
+@pytest.mark.parametrize(
+    ("function", "explanation"),
+    [
+        (raising(NotImplementedError()), "not written yet"),
+        (raising(SystemExit(0)), "SystemExit"),
+        (raising(KeyboardInterrupt()), "KeyboardInterrupt"),
+        (raising(BaseException("odd")), "odd"),
+        (raising(IndexError("oops")), "IndexError: oops\nat line"),
+        (recursing, "RecursionError"),
+        (lambda *a, **k: None, "return statement"),
+        (lambda *a, **k: ..., "ellipsis"),
+        (lambda *a, **k: "text", "a str"),
+        (lambda *a, **k: (gae(*a, **k), 1), "tuple"),
+        (lambda *a, **k: gae(*a, **k).flatten(), "shape [1]; expected shape [1, 1]"),
+        (lambda *a, **k: gae(*a, **k) * torch.nan, "gave nan"),
+        (lambda *a, **k: torch.zeros(1).expand(10**10), "far too much"),
+        (lambda reward: reward, "TypeError"),
+        (in_place, "changed its input reward"),
+        (None, "not callable"),
+    ],
+)
+def test_whatever_goes_wrong_is_explained_and_earns_nothing(function, explanation, capfd):
+    report = check("gae", function)
+    assert report.score == 0 and explanation in report.message
+    assert capfd.readouterr().err == ""
+
+
+def spin(*args, **kwargs):
+    while True:
+        print("again")
+
+
+def spin_and_swallow(*args, **kwargs):
+    while True:
+        try:  # noqa: SIM105
+            torch.ones(1) + 1
+        except:  # noqa: E722
+            pass
+
+
+@pytest.mark.parametrize("function", [spin, spin_and_swallow])
+def test_an_endless_loop_is_stopped(function, monkeypatch):
+    monkeypatch.setattr("rl_mind_grader.guard.SECONDS_PER_CALL", 0.2)
+    threads = set(threading.enumerate())
+    report = diagnose("gae", function)
+    assert report.score == 0 and "endless loop" in report.message and len(report.message) < 3000
+    assert set(threading.enumerate()) <= threads
+
+
+def test_a_noisy_right_answer_gets_full_marks_and_stderr_stays_empty(capfd):
+    def noisy(*args, **kwargs):
+        warnings.warn("<b>careful</b>", RuntimeWarning, stacklevel=1)
+        print("debug", file=sys.stderr)
+        logging.warning("logged")
+        list(tqdm(range(2)))
+        return gae(*args, **kwargs)
+
+    report = check("gae", noisy)
+    assert report.passed and "<b>careful" in report.message and capfd.readouterr().err == ""
+    assert "&lt;b&gt;careful" in report.to_html() and "<b>careful" not in report.to_html()
+
+
+@pytest.mark.parametrize("set_up", ["", "logging.basicConfig()"])
+def test_logging_is_captured_and_still_works_afterwards(set_up):
+    done = python(f"""
+        import logging
+        from rl_mind_grader import diagnose
+        {set_up}
+        assert "inside" in diagnose("gae", lambda *a, **k: logging.warning("inside")).message
+        logging.warning("outside")
+    """)
+    assert done.stderr == "WARNING:root:outside\n"
+
+
+def test_gradients_must_flow_where_the_reference_has_them():
+    with torch.no_grad():
+        assert diagnose("ppo_clip_loss", ppo_clip_loss).passed
+    assert (
+        diagnose("ppo_clip_loss", lambda *a, **k: ppo_clip_loss(*a, **k).item()).mistake
+        == "gradient-cut"
+    )
+
+    def doubled_gradient(log_prob, *rest, clip):
+        return ppo_clip_loss(2 * log_prob - log_prob.detach(), *rest, clip=clip)
+
+    assert "gradient for log_prob is" in diagnose("ppo_clip_loss", doubled_gradient).message
+
+
+def test_gradients_must_not_flow_into_a_target(monkeypatch):
+    case = {
+        "reward": torch.ones(1),
+        "next_value": torch.ones(1),
+        "terminated": torch.tensor([False]),
+        "gamma": 0.5,
+    }
+    exercise = Exercise(td_target, {"topic": lambda rng: [case]}, differentiable=["next_value"])
+    monkeypatch.setattr(Registry, "load", lambda *_: exercise)
+    assert (
+        "flow back into next_value" in diagnose("any", lambda r, v, d, gamma: r + gamma * v).message
+    )
+    assert diagnose("any", lambda r, v, d, gamma: r.numpy() + gamma * v.numpy()).passed
+
+
+def test_a_wrong_exercise_name_is_the_callers_error():
+    with pytest.raises(PluginError, match="'ppo_clip_loss'"):
+        check("ppo_loss", ppo_clip_loss)
