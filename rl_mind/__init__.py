@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         setup_tensorboard,
         video_display,
     )
+    from rl_mind.pool import EnvPool as EnvPool
     from rl_mind.rendering import (
         DecimateTrimmer,
         FrameViewer,
@@ -85,6 +86,7 @@ __getattr__ = lazy_exports(
         "data": "Episode ReplayBuffer Rollout Transitions minibatches",
         "collectors": "EpisodeCollector RolloutCollector TransitionCollector",
         "evaluation": "EvalResult Evaluator actor_policy record_video",
+        "pool": "EnvPool",
         "nn": "build_mlp soft_update",
         "notebook": "is_notebook outputs_directory run_directory setup_tensorboard video_display",
         "rendering": "DecimateTrimmer FrameViewer RenderWidget Trimmer WindowTrimmer "

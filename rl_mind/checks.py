@@ -8,7 +8,10 @@ from typing import Any
 
 def require_count(name: str, value: Any, minimum: int = 1) -> int:
     """Return `value` as an int, provided it is a whole number of at least `minimum`."""
-    is_whole = isinstance(value, numbers.Real) and float(value).is_integer()
+    if type(value) is int and value >= minimum:
+        return value
+    is_number = isinstance(value, numbers.Real) or getattr(value, "shape", None) == ()
+    is_whole = is_number and float(value).is_integer()
     if not is_whole or value < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}, got {value!r}")
     return int(value)

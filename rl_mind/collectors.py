@@ -9,23 +9,29 @@ import torch
 from torch import Tensor
 
 from rl_mind.checks import require_count
-from rl_mind.core import Action, ActionT, Actor, Obs, map_tensors
+from rl_mind.core import ActionT, Actor, Obs, field_names, map_tensors, require_action
 from rl_mind.data import Episode, Rollout, Transitions
-from rl_mind.env import VecEnv
+from rl_mind.env import EnvStep, VecEnv
 
-MAX_EPISODE_STEPS = 100_000
-"""Where an environment states no time limit, an episode this long is taken to be endless."""
+MAX_EPISODE_STEPS = 20_000
 
 
 def step_cap(env: Any, max_steps: int | None) -> int:
-    """How long to wait for an episode of `env` to end."""
+    """How long to wait for an episode to end: by default 20,000 steps, or ten time limits.
+
+    Not one time limit, because a wrapper may join several episodes into one.
+    """
     if max_steps is not None:
         return require_count("max_steps", max_steps)
-    return getattr(env, "max_episode_steps", None) or MAX_EPISODE_STEPS
+    return max(MAX_EPISODE_STEPS, 10 * (getattr(env, "max_episode_steps", None) or 0))
 
 
 def _copy(tree: Any) -> Any:
     return map_tensors(Tensor.clone, tree)
+
+
+def _detached_copy(tensor: Tensor) -> Tensor:
+    return tensor.detach().clone() if tensor.requires_grad else tensor.clone()
 
 
 class Collector(Generic[ActionT]):
@@ -38,46 +44,49 @@ class Collector(Generic[ActionT]):
         self._obs: Obs = None
         # Copies whose next step only resets them; None when there is no such copy.
         self._resetting: Tensor | None = None
-        self._last_env = env
-        self._last_clock: int | None = None
+        self._remember_position()
 
-    def _reset(self) -> None:
+    def _remember_position(self) -> None:
+        self._left_at = (self._obs, *self._env_position())
+
+    def _env_position(self) -> tuple[Any, int | None]:
+        # A wrapper that forwards attributes counts as the environment that it wraps.
+        return getattr(self.env, "recipe", None), getattr(self.env, "clock", None)
+
+    def _start_episodes(self) -> None:
         self._obs = _copy(self.env.reset())
         self._resetting = None
 
-    def _reset_if_needed(self) -> None:
-        """Start afresh at first, and whenever someone else has moved the environment."""
-        clock = getattr(self.env, "clock", None)
-        if self._obs is None or self.env is not self._last_env or clock != self._last_clock:
-            self._reset()
+    def _start_episodes_if_needed(self) -> None:
+        """At first, and whenever someone else has moved the environment."""
+        if self._obs is not None and self._obs is not self._left_at[0]:
+            self._resetting = None  # a program has reset it, and told us where it stands
+        elif self._obs is None or self._env_position() != self._left_at[1:]:
+            self._start_episodes()
 
-    def _step(self) -> tuple[Rollout[ActionT], Tensor | None]:
-        """Step every copy. Returns the step `[B, ...]`, and which copies it only reset."""
-        obs, was_resetting = self._obs, self._resetting
+    def _step_copies(self) -> tuple[Obs, ActionT, EnvStep, Tensor | None]:
+        """What the actor saw and did, what came of it, and which copies were only reset."""
+        env, obs, was_resetting = self.env, self._obs, self._resetting
         # Whoever is handed a tensor may edit it in place, so the record keeps its own.
-        action = self.actor(_copy(obs))
-        if not isinstance(action, Action):
-            raise TypeError(
-                f"the actor must return an Action, got {type(action).__name__}. "
-                "Write `return Action(value)` in forward."
-            )
-        recorded_action = map_tensors(lambda tensor: tensor.detach().clone(), action)
-        if isinstance(self.env, VecEnv):
-            step = self.env.step(action.value)
-            self._obs, outcome = (
-                step.obs,
-                (step.reward, step.next_obs, step.terminated, step.truncated),
-            )
+        action = require_action(self.actor(_copy(obs)))
+        recorded_action = map_tensors(_detached_copy, action)
+        if isinstance(env, VecEnv):
+            step = env.step(action.value)
         else:
-            step = self.env.step(action.value.clone())
-            outcome = (step.reward, step.next_obs, step.terminated, step.truncated)
-            self._obs, outcome = _copy(step.obs), tuple(map(_copy, outcome))
+            step = env.step(action.value.clone())
+            step = EnvStep(*(_copy(getattr(step, name)) for name in field_names(EnvStep)))
 
-        if not self.env.same_step_reset:
-            done = step.terminated | step.truncated
-            self._resetting = done if any(done.tolist()) else None
-        self._last_env, self._last_clock = self.env, getattr(self.env, "clock", None)
-        return Rollout(obs, recorded_action, *outcome), was_resetting
+        self._obs = step.obs
+        if not env.same_step_reset:
+            some_ended = any(step.terminated.tolist()) or any(step.truncated.tolist())
+            self._resetting = step.done if some_ended else None
+        self._remember_position()
+        return obs, recorded_action, step, was_resetting
+
+    def _record_step(self) -> tuple[Rollout[ActionT], Tensor | None]:
+        obs, action, step, was_resetting = self._step_copies()
+        row = Rollout(obs, action, step.reward, step.next_obs, step.terminated, step.truncated)
+        return row, was_resetting
 
     def state_dict(self) -> dict[str, Any]:
         """Where collection stands. Save the environment's `state_dict()` beside it."""
@@ -85,27 +94,27 @@ class Collector(Generic[ActionT]):
             "steps": self.steps,
             "obs": self._obs,
             "resetting": self._resetting,
-            "clock": self._last_clock,
+            "clock": self._left_at[2],
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.steps, self._obs, self._resetting = state["steps"], state["obs"], state["resetting"]
-        self._last_env, self._last_clock = self.env, state["clock"]
+        self._left_at = (self._obs, self._env_position()[0], state["clock"])
 
 
 class TransitionCollector(Collector[ActionT]):
     """Independent transitions, for off-policy methods. Episodes carry on between calls."""
 
-    @torch.no_grad()
     def collect(self, n_steps: int) -> Transitions[ActionT]:
         """Up to `n_steps * B` rows, by time then copy; steps that only reset are left out."""
         n_steps = require_count("n_steps", n_steps)
-        self._reset_if_needed()
         batches = []
-        for _ in range(n_steps):
-            step, was_resetting = self._step()
-            batch = Transitions(step.obs, step.action, step.reward, step.next_obs, step.terminated)
-            batches.append(batch if was_resetting is None else batch[~was_resetting])
+        with torch.set_grad_enabled(False):  # no_grad, at half its cost per call
+            self._start_episodes_if_needed()
+            for _ in range(n_steps):
+                obs, action, step, was_resetting = self._step_copies()
+                batch = Transitions(obs, action, step.reward, step.next_obs, step.terminated)
+                batches.append(batch if was_resetting is None else batch[~was_resetting])
         transitions = Transitions.cat(batches) if n_steps > 1 else batches[0]
         self.steps += transitions.reward.shape[0]
         return transitions
@@ -126,8 +135,8 @@ class RolloutCollector(Collector[ActionT]):
     def collect(self, n_steps: int) -> Rollout[ActionT]:
         """A rollout `[n_steps, B, ...]`."""
         n_steps = require_count("n_steps", n_steps)
-        self._reset_if_needed()
-        rollout = Rollout.stack([self._step()[0] for _ in range(n_steps)])
+        self._start_episodes_if_needed()
+        rollout = Rollout.stack([self._record_step()[0] for _ in range(n_steps)])
         self.steps += n_steps * self.env.num_envs
         return rollout
 
@@ -135,8 +144,7 @@ class RolloutCollector(Collector[ActionT]):
 class EpisodeCollector(Collector[ActionT]):
     """Whole episodes, for Monte Carlo methods. Every call starts with a reset.
 
-    An episode that outlasts `max_steps` (by default the environment's time limit, or else
-    100,000) raises `RuntimeError`.
+    An episode that outlasts `max_steps` (see `step_cap`) raises `RuntimeError`.
     """
 
     def __init__(self, env: VecEnv, actor: Actor[ActionT], *, max_steps: int | None = None):
@@ -151,12 +159,12 @@ class EpisodeCollector(Collector[ActionT]):
         """
         n_episodes = require_count("n_episodes", n_episodes, minimum=0)
         cap, num_envs = step_cap(self.env, self.max_steps), self.env.num_envs
-        self._reset()
+        self._start_episodes()
         steps: list[Rollout[ActionT]] = []
         spans: list[tuple[int, slice]] = []
         started_at = dict.fromkeys(range(min(n_episodes, num_envs)), 0)  # by copy
         while started_at:
-            step, was_resetting = self._step()
+            step, was_resetting = self._record_step()
             steps.append(step)
             self.steps += num_envs - (0 if was_resetting is None else int(was_resetting.sum()))
             for copy, done in enumerate(step.done.tolist()):

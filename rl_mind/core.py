@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 import keyword
 import re
 import unicodedata
@@ -32,6 +33,8 @@ class TensorStruct:
         if "__eq__" not in cls.__dict__:
             # The one that @dataclass would write asks for the truth value of a tensor.
             cls.__eq__ = _structs_equal  # type: ignore[method-assign,assignment]
+        if "to" in inspect.get_annotations(cls) and "to" not in cls.__dict__:
+            cls.to = dataclasses.field()  # type: ignore[method-assign]  # or the method is its default
         torch.serialization.add_safe_globals([cls])
 
     def __getitem__(self, index: Any) -> Self:
@@ -171,7 +174,7 @@ def _dict_struct_class(keys: tuple[str, ...]) -> type[DictStruct]:
             while name in keys or name in field_of.values():
                 name += "_"
         field_of[key] = name
-    # An explicit field() stops an inherited method, such as `to`, from becoming a default.
+    # An explicit field() stops an inherited method, such as `cat`, from becoming a default.
     fields = [(name, Any, dataclasses.field()) for name in field_of.values()]
     return dataclasses.make_dataclass(
         "DictObs", fields, bases=(DictStruct,), frozen=True, namespace={"_field_of": field_of}
@@ -205,9 +208,18 @@ class Actor(nn.Module, ABC, Generic[ActionT]):
     def forward(self, obs: Obs) -> ActionT:
         """Choose an action for each row of `obs`."""
 
-    def __call__(self, *args: Any, **kwargs: Any) -> ActionT:
-        return super().__call__(*args, **kwargs)
+    def __call__(self, obs: Obs, *args: Any, **kwargs: Any) -> ActionT:
+        return super().__call__(obs, *args, **kwargs)
 
     def act(self, obs: Obs) -> Tensor:
         """The action to evaluate, as a bare tensor. Override it to switch exploration off."""
-        return self(obs).value
+        return require_action(self(obs)).value
+
+
+def require_action(action: Any) -> Any:
+    if not isinstance(action, TensorStruct) or not hasattr(action, "value"):
+        raise TypeError(
+            f"the actor must return an Action, got {type(action).__name__}. "
+            "Write `return Action(value)` in forward."
+        )
+    return action

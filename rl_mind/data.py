@@ -1,5 +1,7 @@
 """Containers for experience: transitions, rollouts, episodes and the replay buffer."""
 
+import contextlib
+import operator
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -68,7 +70,7 @@ class Episode(Generic[ActionT]):
     def cumulated_reward(self) -> float:
         return self.reward.sum().item()
 
-    def transitions(self) -> Transitions[ActionT]:
+    def to_transitions(self) -> Transitions[ActionT]:
         terminated = torch.zeros_like(self.reward, dtype=torch.bool)
         terminated[-1] = self.terminated
         return Transitions(self.obs, self.action, self.reward, self.all_obs[1:], terminated)
@@ -85,11 +87,16 @@ class ReplayBuffer(Generic[ActionT]):
         self._size = 0
         self._pos = 0
 
+    # NumPy views of the storage, with the storage and the class of batch that they are for.
+    _views: tuple[Any, Any, list[tuple[Any, np.ndarray]]] = (None, None, [])
+
     def __len__(self) -> int:
         return self._size
 
     def add(self, transitions: Transitions[ActionT]) -> None:
         """Copy rows in, over the oldest once full. A refused batch changes nothing."""
+        if self._add_quickly(transitions):
+            return
         columns = _checked_columns(transitions)
         if self._storage is None:
             self._storage = self._allocate(transitions)
@@ -100,12 +107,41 @@ class ReplayBuffer(Generic[ActionT]):
         start = (self._pos + n_rows - n_kept) % self.capacity
         n_before_wrap = min(n_kept, self.capacity - start)
         for stored, column in pairs:
-            if n_before_wrap == n_rows:
-                stored[start : start + n_rows] = column
-            else:
-                newest = column[n_rows - n_kept :]
-                stored[start : start + n_before_wrap] = newest[:n_before_wrap]
-                stored[: n_kept - n_before_wrap] = newest[n_before_wrap:]
+            newest = column[n_rows - n_kept :]
+            stored[start : start + n_before_wrap] = newest[:n_before_wrap]
+            stored[: n_kept - n_before_wrap] = newest[n_before_wrap:]
+        self._advance(n_rows)
+        if self._views[0] is not self._storage and not columns:
+            with contextlib.suppress(TypeError):  # a dtype that NumPy lacks
+                tensors = named_tensors(self._storage)
+                views = [(operator.attrgetter(".".join(path)), t.numpy()) for path, t in tensors]
+                self._views = (self._storage, _layout(transitions), views)
+
+    def _add_quickly(self, batch: Any) -> bool:
+        """The usual case: a sound batch like the last, that fits before the ring wraps.
+
+        Each NumPy call costs a fraction of a torch one. Anything unusual is left to `add`.
+        """
+        storage, layout, views = self._views
+        if storage is None or storage is not self._storage or _layout(batch) != layout:
+            return False
+        try:
+            columns = [read(batch).numpy() for read, _ in views]
+            n_rows = len(columns[0])
+        except (AttributeError, RuntimeError, TypeError):
+            return False
+        targets = [stored[self._pos : self._pos + n_rows] for _, stored in views]
+        for target, column in zip(targets, columns, strict=True):
+            if target.shape != column.shape or target.dtype != column.dtype:
+                return False
+            if column.dtype.kind == "f" and np.count_nonzero(np.isnan(column)):
+                return False
+        for target, column in zip(targets, columns, strict=True):
+            target[...] = column
+        self._advance(n_rows)
+        return True
+
+    def _advance(self, n_rows: int) -> None:
         self._pos = (self._pos + n_rows) % self.capacity
         self._size = min(self._size + n_rows, self.capacity)
 
@@ -116,9 +152,11 @@ class ReplayBuffer(Generic[ActionT]):
         batch_size = require_count("batch_size", batch_size, minimum=0)
         if self._storage is None or (self._size == 0 and batch_size > 0):
             raise AssertionError("the replay buffer is empty: add transitions before sampling")
-        return self.rows(torch.randint(0, max(self._size, 1), (batch_size,), generator=generator))
+        return self.rows_at(
+            torch.randint(0, max(self._size, 1), (batch_size,), generator=generator)
+        )
 
-    def rows(self, slots: Tensor) -> Transitions[ActionT]:
+    def rows_at(self, slots: Tensor) -> Transitions[ActionT]:
         """Copies of the rows in these slots."""
         return map_tensors(lambda stored: stored.index_select(0, slots), self._storage)
 
@@ -165,7 +203,8 @@ class ReplayBuffer(Generic[ActionT]):
 
     def __getstate__(self) -> dict[str, Any]:
         # `ReplayBuffer[Action](...)` leaves a typing object here, which torch.load would refuse.
-        attributes = {name: value for name, value in vars(self).items() if name != "__orig_class__"}
+        left_out = ("__orig_class__", "_views")
+        attributes = {name: value for name, value in vars(self).items() if name not in left_out}
         return {**attributes, **ReplayBuffer.state_dict(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -174,6 +213,10 @@ class ReplayBuffer(Generic[ActionT]):
 
 
 torch.serialization.add_safe_globals([Episode, ReplayBuffer])
+
+
+def _layout(batch: Any) -> list[type]:
+    return [type(batch), *map(type, getattr(batch, "__dict__", {}).values())]
 
 
 def _checked_columns(batch: Any) -> dict[tuple[str, ...], Tensor]:
@@ -207,6 +250,13 @@ def _checked_columns(batch: Any) -> dict[tuple[str, ...], Tensor]:
     return columns
 
 
+def _select(data: Any, rows: Tensor) -> Any:
+    if isinstance(data, TensorStruct) and type(data).__getitem__ is TensorStruct.__getitem__:
+        # The same as indexing, several times faster.
+        return map_tensors(lambda tensor: tensor.index_select(0, rows.to(tensor.device)), data)
+    return data[rows]
+
+
 def minibatches(
     data: Batch, batch_size: int, shuffle: bool = True, generator: torch.Generator | None = None
 ) -> Iterator[Batch]:
@@ -218,6 +268,6 @@ def minibatches(
             torch.randperm(len(data), generator=generator) if shuffle else torch.arange(len(data))
         )
         for start in range(0, len(data), batch_size):
-            yield data[order[start : start + batch_size]]
+            yield _select(data, order[start : start + batch_size])
 
     return chunks()

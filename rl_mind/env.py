@@ -1,8 +1,9 @@
 """Several copies of an environment, stepped together, with tensors in and out."""
 
+import copy
 import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -19,9 +20,9 @@ from rl_mind.checks import require_count, suggest
 from rl_mind.core import Obs, named_tensors
 from rl_mind.plugins import registry
 from rl_mind.recipe import EnvRecipe, EnvSource, Wrapper
-from rl_mind.spaces import action_array, observation_batcher, require_supported_actions
+from rl_mind.spaces import action_array, all_finite, observation_batcher, require_supported_actions
 
-BACKENDS = ("gymnasium", "compiled", "auto")
+BACKENDS = ("gymnasium", "compiled", "pool", "auto")
 
 Seed = int | Sequence[int | None] | None
 
@@ -56,9 +57,15 @@ class VecEnv:
         same_step_reset: restart a copy within the step that ends its episode. By default the
             following step does it, ignoring its action and giving reward 0.
         wrappers: functions from environment to environment; the last is outermost.
-        backend: "gymnasium", "compiled" (a plugin's faster equivalent), or "auto" for
-            compiled where there is one.
+        backend: "gymnasium" (in this process), "pool" (in worker processes), "compiled" (a
+            plugin's faster equivalent), or "auto" for compiled where there is one.
         kwargs: passed to `gymnasium.make`, or to the function.
+
+    Attributes:
+        observation_space, action_space: those of one copy.
+        infos: each copy's latest info. After a same-step reset the ending's is at "final_info".
+        max_episode_steps: the time limit, if there is one.
+        backend: the name of the backend in use.
     """
 
     def __init__(
@@ -69,7 +76,7 @@ class VecEnv:
         same_step_reset: bool = False,
         wrappers: Iterable[Wrapper] = (),
         *,
-        backend: str = "gymnasium",
+        backend: str | Callable[..., Backend] = "gymnasium",
         **kwargs: Any,
     ):
         if not isinstance(env_name, EnvRecipe):
@@ -81,38 +88,49 @@ class VecEnv:
         self.env_kwargs = self.recipe.kwargs
         self._start(num_envs, seed, same_step_reset, backend)
 
-    def _start(self, num_envs: int, seed: Seed, same_step_reset: bool, backend: str) -> None:
+    def _start(self, num_envs: int, seed: Seed, same_step_reset: bool, backend: Any) -> None:
         self.num_envs = require_count("num_envs", num_envs)
         self.same_step_reset = same_step_reset
         self._next_seeds = self._seed_per_copy(seed)
-        self._backend = self._choose_backend(backend)
-        self.backend = "gymnasium" if isinstance(self._backend, GymnasiumBackend) else "compiled"
+        self._backend = self._make_backend(backend)
+        # What a twin is made with: the name that "auto" came to, or the caller's own factory.
+        self._backend_choice = backend if callable(backend) else self._backend.name
         self.observation_space = self._backend.observation_space
-        self.action_space = self._backend.action_space
-        self.max_episode_steps = self._backend.max_episode_steps
-        require_supported_actions(self.action_space)
+        require_supported_actions(self._backend.action_space)
         self._batch = observation_batcher(self.observation_space)
-        self._has_reported_non_finite = False
+        self._watches_for_non_finite = self._backend.name != "compiled"  # whose physics is bounded
         # Counts resets and steps, so that a collector can tell if someone else has moved us.
         self.clock = 0
 
-    def _choose_backend(self, backend: str) -> Backend:
+    def _make_backend(self, backend: Any) -> Backend:
+        arguments = (self.recipe, self.num_envs, self.same_step_reset)
+        if callable(backend):
+            return backend(*arguments)
         if backend not in BACKENDS:
             raise ValueError(f"unknown backend {backend!r}. {suggest(backend, BACKENDS)}")
+        if backend == "pool":
+            from rl_mind.backends.pool import PoolBackend
+
+            return PoolBackend(*arguments)
         if backend != "gymnasium":
             try:
-                env_id = getattr(self.recipe.source, "id", None)
+                env_id = getattr(self.recipe.source, "id", "")
                 if env_id not in registry().names("backend"):
                     raise BackendUnavailable(f"no plugin offers a compiled {self.env_name}")
-                compiled = registry().load("backend", env_id)
-                return compiled(self.recipe, self.num_envs, self.same_step_reset)
+                return registry().load("backend", env_id)(*arguments)
             except BackendUnavailable:
                 if backend == "compiled":
                     raise
-        return GymnasiumBackend(self.recipe, self.num_envs, self.same_step_reset, self._tick)
+        return GymnasiumBackend(*arguments, self._tick)
 
     def _tick(self) -> None:
         self.clock += 1
+
+    def __getattr__(self, name: str) -> Any:
+        # Not properties: older programs, which lacked them, define and assign these themselves.
+        if name in ("action_space", "max_episode_steps", "infos"):
+            return getattr(self._backend, name)
+        return self._backend.name if name == "backend" else object.__getattribute__(self, name)
 
     def _seed_per_copy(self, seed: Any) -> list[int | None]:
         if seed is None:
@@ -126,7 +144,9 @@ class VecEnv:
 
     def twin(self, num_envs: int, seed: Seed = None, same_step_reset: bool = False) -> Self:
         """Other copies of this very environment (the same maze, say), usually for evaluation."""
-        return type(self)(self.recipe, num_envs, seed, same_step_reset, backend=self.backend)
+        return type(self)(
+            self.recipe, num_envs, seed, same_step_reset, backend=self._backend_choice
+        )
 
     def reset(self, *, seed: Seed = None, options: dict[str, Any] | None = None) -> Obs:
         """Restart every copy. Without `seed`, later resets continue the random streams."""
@@ -139,7 +159,7 @@ class VecEnv:
 
     def step(self, actions: Tensor) -> EnvStep:
         """Step every copy. Actions are checked before any copy moves, and never clipped."""
-        if self.clock == 0:
+        if self.clock == 0 and not getattr(self._backend, "was_reset_by_hand", False):
             raise gym.error.ResetNeeded("call reset() before step()")
         result = self._backend.step(self._prepare_actions(actions))
         self.clock += 1
@@ -150,33 +170,35 @@ class VecEnv:
             terminated=torch.from_numpy(np.array(result.terminated, dtype=np.bool_)),
             truncated=torch.from_numpy(np.array(result.truncated, dtype=np.bool_)),
         )
-        self._report_non_finite("observation", step.next_obs)
-        self._report_non_finite("reward", step.reward)
+        if self._watches_for_non_finite:
+            self._report_non_finite("observation", step.next_obs)
+            self._report_non_finite("reward", step.reward)
         return step
 
     def _prepare_actions(self, actions: Any) -> np.ndarray:
-        return action_array(actions, self.action_space, self.num_envs)
+        return action_array(actions, self._backend.action_space, self.num_envs)
 
     def _report_non_finite(self, what: str, batch: Obs) -> None:
-        if self._has_reported_non_finite:
-            return
         for _, tensor in [((), batch)] if isinstance(batch, Tensor) else named_tensors(batch):
-            is_finite = np.isfinite(tensor.numpy())
-            if not is_finite.all():
-                self._has_reported_non_finite = True
-                where = f"copy {np.argwhere(~is_finite)[0, 0]} of {self.env_name}"
+            if self._watches_for_non_finite and not all_finite(array := tensor.numpy()):
+                self._watches_for_non_finite = False
+                where = f"copy {np.argwhere(~np.isfinite(array))[0, 0]} of {self.env_name}"
                 message = f"{where} returned a non-finite {what} (NaN or infinite)"
                 warnings.warn(message, RuntimeWarning, stacklevel=3)
 
-    @property
-    def infos(self) -> list[dict[str, Any]]:
-        """Each copy's latest info. After a same-step reset the ending's is at "final_info"."""
-        return list(self._backend.infos)
+    def reset_copy(self, index: int) -> Obs:
+        """Restart one copy, and return its observation as a batch of one."""
+        if index not in range(self.num_envs):
+            raise IndexError(f"there are {self.num_envs} copies, numbered from 0; got {index}")
+        if self.clock == 0:
+            raise gym.error.ResetNeeded("call reset() before resetting one copy")
+        self.clock += 1
+        return self._batch([self._backend.reset_copy(index)])
 
     @property
     def gym_env(self) -> gym.vector.SyncVectorEnv:
         if not isinstance(self._backend, GymnasiumBackend):
-            raise AttributeError('a compiled VecEnv has no gym_env; pass backend="gymnasium"')
+            raise AttributeError('only the default backend has a gym_env; pass backend="gymnasium"')
         return self._backend.gym_env
 
     @property
@@ -210,7 +232,7 @@ class VecEnv:
         return {
             "clock": self.clock,
             "next_seeds": self._next_seeds,
-            "backend": self.backend,
+            "is_compiled": self._backend.name == "compiled",
             "copies": self._backend.state_dict() if self.clock else None,
         }
 
@@ -221,8 +243,8 @@ class VecEnv:
         self.clock, self._next_seeds = state["clock"], state["next_seeds"]
         if self.clock == 0:
             return
-        if state["backend"] != self.backend:
-            reason = f"they were saved by the {state['backend']} backend"
+        if state["is_compiled"] != (self._backend.name == "compiled"):
+            reason = "they were saved by another backend"
         elif not self._backend.load_state_dict(state["copies"]):
             reason = "replaying their actions gave other observations"
         else:
@@ -242,8 +264,21 @@ class VecEnv:
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         vars(self).update(cloudpickle.loads(pickled["attributes"]))
-        self._start(self.num_envs, None, self.same_step_reset, self.backend)
+        self._start(self.num_envs, None, self.same_step_reset, self._backend_choice)
         self.load_state_dict(pickled["state"])
+
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        other = memo[id(self)] = object.__new__(type(self))
+        if self._backend.name == "pool":
+            other.__setstate__(self.__getstate__())
+        else:  # the live copies, with whatever a program has changed in them
+            vars(other).update(copy.deepcopy(vars(self), memo))
+        return other
 
     def close(self) -> None:
         self._backend.close()

@@ -41,7 +41,7 @@ def evaluate(
     """Play one episode on each copy with `actor.act`, in eval mode.
 
     With a `seed`, every call meets the same start states. An episode that outlasts
-    `max_steps` (by default the time limit, or else 100,000) is cut there, with a warning.
+    `max_steps` (by default 20,000, or ten time limits) is cut there, with a warning.
     """
     cap = step_cap(env, max_steps)
     returns = torch.zeros(env.num_envs)
@@ -142,7 +142,10 @@ class Evaluator(Generic[ActionT]):
         fps: int = 30,
         width: str = "400px",
     ) -> Any:
-        """Replay the best actor: a frame player in a notebook, else a file under `videos/`."""
+        """Replay the best actor: a frame player in a notebook, else a file under `videos/`.
+
+        `trimmer`, `fps` and `width` are the player's; a file has the environment's frame rate.
+        """
         from rl_mind.rendering import episodes, viewer
 
         if self.best_actor is None:
@@ -152,11 +155,11 @@ class Evaluator(Generic[ActionT]):
             env.env_name, env.wrappers, **env.env_kwargs
         )
         if is_notebook() and not video:
-            frames = episodes.actor_frames(recipe, self.best_actor, seed)
+            frames = episodes.actor_frames(recipe.make_for_frames(), self.best_actor, seed)
             viewer.animate_frames(episodes.keep_frames(frames, trimmer), fps, width)
             return None
         directory = Path(self.run_dir or ".") / "videos"
-        return video_display(film(self.best_actor, recipe, directory, seed=seed, fps=fps))
+        return video_display(film(self.best_actor, recipe, directory, seed=seed))
 
 
 def _copy_actor(actor: Actor[ActionT]) -> Actor[ActionT]:
@@ -189,7 +192,7 @@ def _guess_batch(obs: Any) -> Obs:
     """A batch of one, converted as `VecEnv` would, judging the space from the value."""
     if isinstance(obs, dict):
         return dict_struct({str(key): _guess_batch(part) for key, part in obs.items()})
-    if isinstance(obs, tuple) and not all(map(_is_state_number, obs)):
+    if isinstance(obs, tuple) and any(map(np.ndim, obs)):
         return dict_struct({f"item{i}": _guess_batch(part) for i, part in enumerate(obs)})
     space = spaces.Discrete(1) if _is_state_number(obs) else spaces.MultiBinary(1)
     return observation_batcher(space)([obs])
@@ -210,13 +213,14 @@ def record_video(
     return film(actor, EnvRecipe(env_name, wrappers, **kwargs), Path(directory))
 
 
-def film(
-    actor: Actor[Any], recipe: EnvRecipe, directory: Path, *, seed: int | None = None, fps: int = 30
-) -> Path:
+def film(actor: Actor[Any], recipe: EnvRecipe, directory: Path, *, seed: int | None = None) -> Path:
     """Film one episode into the first free `rl-video-episode-N.mp4` of `directory`."""
     from rl_mind.rendering import episodes
 
     candidates = (directory / f"rl-video-episode-{number}.mp4" for number in itertools.count())
     path = next(candidate for candidate in candidates if not candidate.exists())
-    episodes.write_video(episodes.actor_frames(recipe, actor, seed), path, fps)
+    env = recipe.make_for_frames()
+    episodes.write_video(
+        episodes.actor_frames(env, actor, seed), path, env.metadata.get("render_fps", 30)
+    )
     return path

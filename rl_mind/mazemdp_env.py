@@ -70,7 +70,7 @@ class MazeMDPEnv(gym.Env[int, int]):
             raise ValueError(
                 f"action must be 0 (up), 1 (down), 2 (right) or 3 (left), got {action}"
             )
-        state, action = self.state, int(action)
+        state, action = self.state, int(np.asarray(action).item())
         self.state = next_state = self._draw(self.mdp.P[state, action])
         self.mdp.timestep += 1
         terminated = state in self.mdp.terminal_states

@@ -81,8 +81,8 @@ def evaluating(module: object) -> Iterator[None]:
     submodules = list(module.modules()) if isinstance(module, nn.Module) else []
     modes = [submodule.training for submodule in submodules]
     try:
-        if isinstance(module, nn.Module):
-            module.eval()
+        for submodule in submodules:  # not eval(): students give `train` meanings of their own
+            submodule.training = False
         with torch.no_grad():
             yield
     finally:

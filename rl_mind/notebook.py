@@ -31,7 +31,7 @@ def outputs_directory() -> Path:
 
 def run_directory(name: str) -> Path:
     """Create and return a new folder `<outputs>/<name>-YYYYmmdd-HHMMSS`."""
-    as_path = PureWindowsPath(name)  # knows both kinds of slash, and drives
+    as_path = PureWindowsPath(str(name))  # knows both kinds of slash, and drives
     if as_path.anchor or ".." in as_path.parts:
         raise ValueError(f"name must stay inside {outputs_directory()}, got {name!r}")
     stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"

@@ -2,6 +2,7 @@
 
 import enum
 import logging
+import numbers
 import os
 import re
 from typing import Any
@@ -54,8 +55,8 @@ class Profile(enum.IntEnum):
     @classmethod
     def parse(cls, value: Any) -> "Profile":
         """A member from a member, its number, or its name in any case with `-`, `_` or blanks."""
-        if isinstance(value, int):
-            return cls(value)
+        if isinstance(value, numbers.Integral):
+            return cls(int(value))
         name = re.sub(r"[-\s]", "_", str(value).strip()).upper()
         if name not in cls.__members__:
             raise ValueError(f"a profile is 'fast-test' or 'full', got {value!r}")

@@ -21,8 +21,7 @@ def observation_batcher(space: Space) -> Batcher:
     if isinstance(space, spaces.Discrete):
         return _array_batcher(np.int64)
     if isinstance(space, spaces.Box) and _holds_large_integers(space):
-        declares_bounds = space.high.max() < np.iinfo(space.dtype).max
-        return _array_batcher(np.int64) if declares_bounds else _batch_small_integers
+        return _batch_integers
     if (parts := struct_parts(space)) is not None:
         return _struct_batcher(parts)
     if isinstance(space, (*ARRAY_SPACES, spaces.Tuple)):
@@ -62,14 +61,15 @@ def _holds_large_integers(box: spaces.Box) -> bool:
     return max(int(box.high.max()), -int(box.low.min())) > LARGEST_EXACT_FLOAT32
 
 
-def _batch_small_integers(rows: Sequence[Any]) -> torch.Tensor:
-    exact = np.array(rows)
-    if (np.abs(exact) > LARGEST_EXACT_FLOAT32).any():
-        raise ValueError(
-            "an integer observation is above 2**24 and would lose digits as float32. "
-            "Give its Box finite bounds, and it will be kept as int64."
-        )
-    return torch.from_numpy(exact.astype(np.float32))
+def _batch_integers(rows: Sequence[Any]) -> torch.Tensor:
+    """As float32 like any Box, unless that would lose digits."""
+    exact = np.array(rows, dtype=np.int64)
+    fits = (np.abs(exact) <= LARGEST_EXACT_FLOAT32).all()
+    return torch.from_numpy(exact.astype(np.float32) if fits else exact)
+
+
+def all_finite(array: np.ndarray) -> bool:
+    return np.count_nonzero(np.isfinite(array)) == array.size  # much quicker than all()
 
 
 def require_supported_actions(space: Space) -> None:
@@ -85,15 +85,10 @@ def action_array(actions: Any, space: Any, num_envs: int) -> np.ndarray:
 
     Box actions may lie outside their bounds: clipping is the environment's decision.
     """
-    if isinstance(actions, Action):
-        actions = actions.value
-    if isinstance(actions, torch.Tensor):
-        actions = (actions.float() if actions.dtype == torch.bfloat16 else actions).numpy(
-            force=True
-        )
-    array = np.asarray(actions)
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"actions must be a tensor of numbers, got {actions!r}")
+    try:
+        array = actions.numpy()
+    except (AttributeError, RuntimeError, TypeError):  # not a plain tensor on the CPU
+        array = _to_numpy(actions)
 
     shape = (num_envs, *space.shape)
     if array.shape != shape:
@@ -103,19 +98,38 @@ def action_array(actions: Any, space: Any, num_envs: int) -> np.ndarray:
                 f"actions must have shape {list(shape)}, one row per copy, got {list(array.shape)}"
             )
         array = array.reshape(shape)
-    if array.dtype.kind == "f" and not np.isfinite(array).all():
+    is_float = array.dtype.kind == "f"
+    if is_float and not all_finite(array):
         raise ValueError(f"actions must be finite, got {array}. Has the actor diverged?")
-    if not isinstance(space, spaces.Box):
-        _require_valid_choices(array, space)
-    return array.astype(space.dtype)
-
-
-def _require_valid_choices(array: np.ndarray, space: Any) -> None:
-    if isinstance(space, spaces.Discrete):
-        is_valid = array.min() >= space.start and array.max() < space.start + space.n
-    elif isinstance(space, spaces.MultiDiscrete):
-        is_valid = ((array >= space.start) & (array < space.start + space.nvec)).all()
-    else:
-        is_valid = ((array == 0) | (array == 1)).all()
-    if not is_valid or (array.dtype.kind == "f" and (array % 1).any()):
+    if not isinstance(space, spaces.Box) and (
+        not _are_choices(array, space) or (is_float and (array % 1).any())
+    ):
         raise ValueError(f"actions must be whole numbers within {space}, got {array}")
+    return array.astype(space.dtype, order="C")
+
+
+def _to_numpy(actions: Any) -> np.ndarray:
+    if isinstance(actions, Action):
+        actions = actions.value
+    if isinstance(actions, torch.Tensor):
+        actions = (actions.float() if actions.dtype == torch.bfloat16 else actions).numpy(
+            force=True
+        )
+    array = np.asarray(actions)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"actions must be a tensor of numbers, got {actions!r}")
+    return array
+
+
+def _are_choices(array: np.ndarray, space: Any) -> bool:
+    if isinstance(space, spaces.Discrete):
+        # argmin and argmax start several times faster than min and max.
+        lowest, highest, start = (
+            array.item(array.argmin()),
+            array.item(array.argmax()),
+            int(space.start),
+        )
+        return start <= lowest and highest < start + int(space.n)
+    if isinstance(space, spaces.MultiDiscrete):
+        return bool(((array >= space.start) & (array < space.start + space.nvec)).all())
+    return bool(((array == 0) | (array == 1)).all())

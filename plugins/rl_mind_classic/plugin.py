@@ -5,10 +5,23 @@ from rl_mind.plugins import BackendSpec, EnvironmentSpec, hookimpl
 
 @hookimpl
 def rl_mind_backends() -> list[BackendSpec]:
+    targets = {
+        "CartPole-v1": "cartpole:CartPole",
+        "CartPoleContinuous-v1": "cartpole:ContinuousCartPole",
+        "Pendulum-v1": "pendulum:Pendulum",
+        "Acrobot-v1": "acrobot:Acrobot",
+        "MountainCar-v0": "mountain_car:MountainCar",
+        "MountainCarContinuous-v0": "mountain_car:ContinuousMountainCar",
+        "MazeMDP-v0": "tabular:Maze",
+        "FrozenLake-v1": "tabular:ToyText",
+        "FrozenLake8x8-v1": "tabular:ToyText",
+        "CliffWalking-v1": "tabular:ToyText",
+        "CliffWalkingSlippery-v1": "tabular:ToyText",
+        "Taxi-v4": "tabular:ToyText",
+    }
     return [
-        BackendSpec("CartPole-v1", "rl_mind_classic.compiled.cartpole:CartPole", summary="numba"),
-        BackendSpec("Pendulum-v1", "rl_mind_classic.compiled.pendulum:Pendulum", summary="numba"),
-        BackendSpec("Acrobot-v1", "rl_mind_classic.compiled.acrobot:Acrobot", summary="numba"),
+        BackendSpec(name, f"rl_mind_classic.compiled.{target}", summary="Compiled with numba")
+        for name, target in targets.items()
     ]
 
 

@@ -29,7 +29,7 @@ class A2C(ActorCriticAlgorithm[A2CConfig]):
         actor_loss = policy_gradient_loss(policy.log_prob(samples.action.value), samples.advantage)
         critic_loss = value_loss(self.critic(samples.obs), samples.value_target)
         entropy = policy.entropy().mean()
-        self.descend(
+        self.optimizer.descend(
             actor_loss + config.value_weight * critic_loss - config.entropy_weight * entropy
         )
         self.end_iteration(samples.obs)

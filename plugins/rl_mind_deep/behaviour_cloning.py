@@ -24,7 +24,7 @@ from rl_mind.training import (
 )
 from rl_mind_deep.parts.experts import find_expert
 from rl_mind_deep.parts.networks import NetworkConfig
-from rl_mind_deep.parts.optim import adam, descend
+from rl_mind_deep.parts.optim import Optimizer
 from rl_mind_deep.parts.policies import StochasticPolicy
 
 
@@ -79,7 +79,7 @@ class BehaviourCloning(EnvAlgorithm[ConfigT]):
     def __init__(self, config: ConfigT, env: TrainingEnv):
         super().__init__(config, env)
         self.actor = StochasticPolicy(env, config.network, self.generator).to(self.device)
-        self.optimizer = adam(self.actor.parameters(), config.learning_rate)
+        self.optimizer = Optimizer(self.actor.parameters(), config.learning_rate)
         self.collector = TransitionCollector(env, Driver(self.drive))
         self.dataset: Any = ReplayBuffer(config.train.steps + config.collect_steps * env.num_envs)
 
@@ -94,7 +94,7 @@ class BehaviourCloning(EnvAlgorithm[ConfigT]):
         for _ in range(config.updates):
             batch = self.dataset.sample(config.batch_size, self.generator).to(self.device)
             loss = cloning_loss(self.actor.distribution(batch.obs).log_prob(batch.expert_action))
-            descend(self.optimizer, loss)
+            self.optimizer.descend(loss)
         return {"loss": loss}
 
     def ask_expert(self, obs: Obs) -> Tensor:

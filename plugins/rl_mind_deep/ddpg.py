@@ -13,11 +13,10 @@ from torch import Tensor
 from rl_mind.actors import GaussianNoiseActor
 from rl_mind.core import Action, Actor, Obs
 from rl_mind.data import Transitions
-from rl_mind.nn import soft_update
 from rl_mind.training import Metrics, TrainingEnv
 from rl_mind_deep.parts.networks import Critics
 from rl_mind_deep.parts.off_policy import OffPolicyAlgorithm, OffPolicyConfig
-from rl_mind_deep.parts.optim import adam, descend, target_copy
+from rl_mind_deep.parts.optim import Optimizer, Polyak, target_copy
 from rl_mind_deep.parts.policies import DeterministicPolicy
 from rl_mind_deep.returns import td_target, value_loss
 
@@ -73,8 +72,10 @@ class DDPG(OffPolicyAlgorithm[ConfigT]):
         )
         self.critics.to(self.device)
         self.target_actor, self.target_critics = target_copy(self.actor), target_copy(self.critics)
-        self.actor_optimizer = adam(self.actor.parameters(), config.learning_rate)
-        self.critic_optimizer = adam(self.critics.parameters(), config.learning_rate)
+        self.actor_optimizer = Optimizer(self.actor.parameters(), config.learning_rate)
+        self.critic_optimizer = Optimizer(self.critics.parameters(), config.learning_rate)
+        self.actor_polyak = Polyak(self.actor_optimizer, self.target_actor)
+        self.critic_polyak = Polyak(self.critic_optimizer, self.target_critics)
         self.noisy_actor = (
             GaussianNoiseActor(self.actor, env.action_space, config.sigma, self.generator)
             if config.noise == "gaussian"
@@ -90,14 +91,14 @@ class DDPG(OffPolicyAlgorithm[ConfigT]):
         target = td_target(batch.reward, next_q, batch.terminated, gamma=self.config.gamma)
         (q,) = self.critics(batch.obs, batch.action.value)
         critic_loss = value_loss(q, target)
-        descend(self.critic_optimizer, critic_loss)
+        self.critic_optimizer.descend(critic_loss)
         return {"critic_loss": critic_loss, "actor_loss": self.update_actor_and_targets(batch.obs)}
 
     def update_actor_and_targets(self, obs: Obs) -> Tensor:
         actor_loss = deterministic_actor_loss(self.state_value(obs))
-        descend(self.actor_optimizer, actor_loss)
-        soft_update(self.actor, self.target_actor, self.config.tau)
-        soft_update(self.critics, self.target_critics, self.config.tau)
+        self.actor_optimizer.descend(actor_loss)
+        self.actor_polyak.update(self.config.tau)
+        self.critic_polyak.update(self.config.tau)
         return actor_loss
 
     def state_value(self, obs: Obs) -> Tensor:

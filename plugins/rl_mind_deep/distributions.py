@@ -27,9 +27,10 @@ class Categorical(TensorStruct):
     log_probs: Tensor
 
     def sample(self, generator: torch.Generator | None = None) -> Tensor:
-        # Adding Gumbel noise and taking the maximum draws from the softmax.
-        uniform = torch.rand(self.log_probs.shape, generator=generator).to(self.log_probs.device)
-        return (self.log_probs - (-uniform.log()).log()).argmax(-1)
+        # Adding Gumbel noise, which is minus the logarithm of exponential noise, and
+        # taking the maximum draws from the softmax.
+        exponential = torch.empty(self.log_probs.shape).exponential_(generator=generator)
+        return (self.log_probs - exponential.log_().to(self.log_probs.device)).argmax(-1)
 
     def mode(self) -> Tensor:
         return self.log_probs.argmax(-1)

@@ -20,9 +20,10 @@ from rl_mind.core import Action, Obs
 from rl_mind.data import ReplayBuffer, Rollout, Transitions
 from rl_mind.nn import soft_update
 from rl_mind.training import EnvAlgorithm, Fraction, Metrics, TrainingEnv
+from rl_mind_deep.parts.lockstep import run_in_lockstep
 from rl_mind_deep.parts.networks import Network, NetworkConfig
-from rl_mind_deep.parts.off_policy import OffPolicyConfig
-from rl_mind_deep.parts.optim import adam, descend, set_learning_rate, target_copy
+from rl_mind_deep.parts.off_policy import OffPolicyConfig, draw_batches
+from rl_mind_deep.parts.optim import Loss, Optimizer, target_copy
 from rl_mind_deep.parts.prioritized_replay import PrioritizedReplay, importance_weights
 from rl_mind_deep.returns import n_step_rewards, td_target
 
@@ -55,10 +56,11 @@ def double_dqn_target(
     return td_target(reward, next_value, terminated, gamma=gamma)
 
 
-def q_loss(q_taken: Tensor, target: Tensor, weight: Tensor | float = 1.0) -> Tensor:
+def q_loss(q_taken: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
     """The weighted mean Huber loss: quadratic for errors below 1, linear beyond. All `[N]`."""
     require_same_shape(q_taken=q_taken, target=target)
-    return (weight * functional.smooth_l1_loss(q_taken, target.detach(), reduction="none")).mean()
+    losses = functional.smooth_l1_loss(q_taken, target.detach(), reduction="none")
+    return (losses if weight is None else weight * losses).mean()
 
 
 def dueling_q(value: Tensor, advantage: Tensor) -> Tensor:
@@ -126,6 +128,7 @@ class DQNConfig(OffPolicyConfig):
 
 class DQN(EnvAlgorithm[DQNConfig]):
     config_class = DQNConfig
+    run_together = staticmethod(run_in_lockstep)
     actor: EpsilonGreedyActor
 
     def __init__(self, config: DQNConfig, env: TrainingEnv):
@@ -136,7 +139,9 @@ class DQN(EnvAlgorithm[DQNConfig]):
             else Network(env.observation_space, env.n_actions, config.network)
         ).to(self.device)
         self.target = target_copy(self.online)
-        self.optimizer = adam(self.online.parameters(), config.learning_rate)
+        self.optimizer = Optimizer(
+            self.online.parameters(), config.learning_rate, max_grad_norm=config.max_grad_norm
+        )
         self.actor = EpsilonGreedyActor(self.online, 1.0, self.generator)
         self.collector = RolloutCollector(env, self.actor)
         self.replay: ReplayBuffer[Any] = (
@@ -151,15 +156,19 @@ class DQN(EnvAlgorithm[DQNConfig]):
         is_warming_up = self.steps < config.warmup_steps
         self.actor.epsilon = 1.0 if is_warming_up else self.epsilon()
         if config.anneal:
-            set_learning_rate(self.optimizer, config.learning_rate * (1 - self.progress))
+            self.optimizer.learning_rate = config.learning_rate * (1 - self.progress)
 
         self.remember(self.collector.collect(config.collect_steps))
         if self.steps // config.target_every > steps_before // config.target_every:
             soft_update(self.online, self.target, config.tau)
         if is_warming_up or len(self.replay) == 0:
             return {}
-        for _ in range(config.updates):
-            loss = self.replay_once()
+        if isinstance(self.replay, PrioritizedReplay):
+            for _ in range(config.updates):
+                loss = self.prioritized_update(self.replay)
+        else:
+            for batch in draw_batches(self.replay, config, self.generator, self.device):
+                loss = self.optimizer.minimize(self.loss, batch)["loss"]
         return {"loss": loss, "epsilon": self.actor.epsilon}
 
     def epsilon(self) -> float:
@@ -177,20 +186,16 @@ class DQN(EnvAlgorithm[DQNConfig]):
             self.replay.add(n_step_jumps(rollout, gamma=self.config.gamma, n=self.config.n_step))
         self.waiting = rollout[n_ready:] if n_ready < len(rollout) else None
 
-    def replay_once(self) -> Tensor:
-        config, replay = self.config, self.replay
-        if not isinstance(replay, PrioritizedReplay):
-            return self.update(replay.sample(config.batch_size, self.generator))[0]
+    def prioritized_update(self, replay: PrioritizedReplay) -> Tensor:
+        config = self.config
         slots, probability = replay.draw(config.batch_size, self.generator)
         beta = config.priority_beta + (1 - config.priority_beta) * self.progress
         weight = importance_weights(probability, beta=beta).to(self.device)
-        loss, td_error = self.update(replay.rows(slots), weight)
-        replay.update_priorities(slots, td_error)
-        return loss
+        result = self.optimizer.minimize(self.loss, replay.rows_at(slots).to(self.device), weight)
+        replay.update_priorities(slots, result["target"] - result["q_taken"])
+        return result["loss"]
 
-    def update(self, batch: Any, weight: Tensor | float = 1.0) -> tuple[Tensor, Tensor]:
-        """One gradient step on a batch of `Jumps`. Returns the loss and each row's TD error."""
-        batch = batch.to(self.device)
+    def loss(self, batch: Jumps, weight: Tensor | None = None) -> Loss:
         with torch.no_grad():
             next_q = self.target(batch.next_obs)
             if self.config.double:
@@ -202,8 +207,7 @@ class DQN(EnvAlgorithm[DQNConfig]):
                 target = dqn_target(batch.reward, next_q, batch.terminated, gamma=batch.discount)
         q_taken = q_of(self.online(batch.obs), batch.action.value)
         loss = q_loss(q_taken, target, weight)
-        descend(self.optimizer, loss, self.config.max_grad_norm)
-        return loss, target - q_taken.detach()
+        return loss, {"loss": loss, "target": target, "q_taken": q_taken}
 
     def state_value(self, obs: Obs) -> Tensor:
         return self.online(obs).amax(-1)

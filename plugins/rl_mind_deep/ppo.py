@@ -13,7 +13,9 @@ from torch import Tensor
 from rl_mind.checks import require_same_shape
 from rl_mind.data import minibatches
 from rl_mind.training import Metrics, TrainingEnv
+from rl_mind_deep.parts.lockstep import run_in_lockstep
 from rl_mind_deep.parts.on_policy import ActorCriticAlgorithm, ActorCriticConfig, Samples
+from rl_mind_deep.parts.optim import Loss
 from rl_mind_deep.returns import standardize, value_loss
 
 
@@ -63,6 +65,7 @@ class PPOConfig(ActorCriticConfig):
 
 class PPO(ActorCriticAlgorithm[PPOConfig]):
     config_class = PPOConfig
+    run_together = staticmethod(run_in_lockstep)
 
     def __init__(self, config: PPOConfig, env: TrainingEnv):
         super().__init__(config, env)
@@ -76,19 +79,20 @@ class PPO(ActorCriticAlgorithm[PPOConfig]):
         with torch.no_grad():
             # A copy, because a Gaussian's log_std is a view of the weights about to change.
             old_policy = self.actor.distribution(samples.obs)._map(Tensor.clone)
-        samples = dataclasses.replace(samples, old_policy=old_policy)
+        if config.objective == "kl":
+            samples = dataclasses.replace(samples, old_policy=old_policy)
 
         for _ in range(config.epochs):
             for batch in minibatches(samples, config.batch_size, generator=self.generator):
-                metrics = self.update(batch, clip)
+                metrics = self.optimizer.minimize(self.loss, batch, clip, self.beta)
 
         with torch.no_grad():
             kl = old_policy.kl(self.actor.distribution(samples.obs)).mean()
         self.beta = adapt_beta(torch.tensor(self.beta), kl, target_kl=config.target_kl).item()
         self.end_iteration(samples.obs)
-        return {**metrics, "kl": kl}
+        return {**metrics, "kl": kl, "entropy": old_policy.entropy().mean()}
 
-    def update(self, batch: Samples, clip: float) -> Metrics:
+    def loss(self, batch: Samples, clip: float, beta: float) -> Loss:
         config = self.config
         policy = self.actor.distribution(batch.obs)
         log_prob, old_log_prob = policy.log_prob(batch.action.value), batch.action.log_prob
@@ -97,10 +101,9 @@ class PPO(ActorCriticAlgorithm[PPOConfig]):
             actor_loss = ppo_clip_loss(log_prob, old_log_prob, advantage, clip=clip)
         else:
             kl = batch.old_policy.kl(policy)
-            actor_loss = ppo_penalty_loss(log_prob, old_log_prob, advantage, kl, beta=self.beta)
+            actor_loss = ppo_penalty_loss(log_prob, old_log_prob, advantage, kl, beta=beta)
         critic_loss = value_loss(self.critic(batch.obs), batch.value_target)
-        entropy = policy.entropy().mean()
-        self.descend(
-            actor_loss + config.value_weight * critic_loss - config.entropy_weight * entropy
-        )
-        return {"actor_loss": actor_loss, "critic_loss": critic_loss, "entropy": entropy}
+        loss = actor_loss + config.value_weight * critic_loss
+        if config.entropy_weight > 0:
+            loss = loss - config.entropy_weight * policy.entropy().mean()
+        return loss, {"actor_loss": actor_loss, "critic_loss": critic_loss}

@@ -63,7 +63,7 @@ class Reinforce(OnPolicyAlgorithm[ReinforceConfig]):
         actor_loss = policy_gradient_loss(policy.log_prob(action), returns - baseline)
         critic_loss = value_loss(baseline, returns)
         entropy = policy.entropy().mean()
-        self.descend(
+        self.optimizer.descend(
             actor_loss + config.value_weight * critic_loss - config.entropy_weight * entropy
         )
         self.end_iteration(obs)

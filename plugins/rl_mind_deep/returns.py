@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from rl_mind.checks import require_same_shape
 
@@ -80,4 +81,4 @@ def standardize(advantage: Tensor) -> Tensor:
 def value_loss(value: Tensor, target: Tensor) -> Tensor:
     """The mean squared error of a critic. Both tensors have one shape."""
     require_same_shape(value=value, target=target)
-    return (value - target.detach()).square().mean()
+    return functional.mse_loss(value, target.detach())

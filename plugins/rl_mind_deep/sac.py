@@ -13,11 +13,12 @@ from torch import Tensor, nn
 from rl_mind.checks import require_same_shape
 from rl_mind.core import Action, Obs
 from rl_mind.data import Transitions
-from rl_mind.nn import soft_update
 from rl_mind.training import Metrics, TrainingEnv
+from rl_mind_deep.distributions import normal_noise
+from rl_mind_deep.parts.lockstep import run_in_lockstep
 from rl_mind_deep.parts.networks import Critics
 from rl_mind_deep.parts.off_policy import OffPolicyAlgorithm, OffPolicyConfig
-from rl_mind_deep.parts.optim import adam, descend, target_copy
+from rl_mind_deep.parts.optim import Loss, Optimizer, Polyak, target_copy
 from rl_mind_deep.parts.policies import SquashedGaussianPolicy
 from rl_mind_deep.returns import td_target, value_loss
 
@@ -68,6 +69,7 @@ class SAC(OffPolicyAlgorithm[ConfigT]):
     """To use another kind of critic, override `build_critics`, `critic_loss` and `q_value`."""
 
     config_class = SACConfig
+    run_together = staticmethod(run_in_lockstep)
     actor: SquashedGaussianPolicy
 
     def __init__(self, config: ConfigT, env: TrainingEnv):
@@ -79,34 +81,29 @@ class SAC(OffPolicyAlgorithm[ConfigT]):
         self.target_entropy = (
             -env.action_dim if config.target_entropy is None else config.target_entropy
         )
-        self.actor_optimizer = adam(self.actor.parameters(), config.learning_rate)
-        self.critic_optimizer = adam(self.critics.parameters(), config.learning_rate)
-        self.alpha_optimizer = adam([self.log_alpha], config.learning_rate)
+        self.actor_optimizer = Optimizer(self.actor.parameters(), config.learning_rate)
+        self.critic_optimizer = Optimizer(self.critics.parameters(), config.learning_rate)
+        self.alpha_optimizer = Optimizer([self.log_alpha], config.learning_rate)
+        self.polyak = Polyak(self.critic_optimizer, self.target_critics)
 
     def build_critics(self) -> Critics:
         return Critics(self.env.observation_space, self.env.action_space, self.config.network, 2)
 
     def update(self, batch: Transitions[Action]) -> Metrics:
         alpha = self.log_alpha.detach().exp()
-        action, log_prob = self.actor.sample(batch.obs)
-
-        critic_loss = self.critic_loss(batch, alpha)
-        descend(self.critic_optimizer, critic_loss)
-
-        actor_loss = sac_actor_loss(self.q_value(batch.obs, action), log_prob, alpha=alpha)
-        descend(self.actor_optimizer, actor_loss)
-
+        noise, next_noise = (normal_noise(batch.action.value, self.generator) for _ in range(2))
+        metrics = self.critic_optimizer.minimize(self.critic_loss, batch, alpha, next_noise)
+        metrics |= self.actor_optimizer.minimize(self.actor_loss, batch.obs, alpha, noise)
+        log_prob = metrics.pop("log_prob")
         if self.config.learn_alpha:
-            alpha_loss = temperature_loss(
-                self.log_alpha, log_prob, target_entropy=self.target_entropy
-            )
-            descend(self.alpha_optimizer, alpha_loss)
-        soft_update(self.critics, self.target_critics, self.config.tau)
-        return {"critic_loss": critic_loss, "actor_loss": actor_loss, "alpha": alpha}
+            loss = temperature_loss(self.log_alpha, log_prob, target_entropy=self.target_entropy)
+            self.alpha_optimizer.descend(loss)
+        self.polyak.update(self.config.tau)
+        return {**metrics, "alpha": alpha}
 
-    def critic_loss(self, batch: Transitions[Action], alpha: Tensor) -> Tensor:
+    def critic_loss(self, batch: Transitions[Action], alpha: Tensor, noise: Tensor) -> Loss:
         with torch.no_grad():
-            next_action, next_log_prob = self.actor.sample(batch.next_obs)
+            next_action, next_log_prob = self.actor.sample(batch.next_obs, noise)
             next_q1, next_q2 = self.target_critics(batch.next_obs, next_action)
         target = sac_target(
             batch.reward,
@@ -118,7 +115,13 @@ class SAC(OffPolicyAlgorithm[ConfigT]):
             alpha=alpha,
         )
         q1, q2 = self.critics(batch.obs, batch.action.value)
-        return (value_loss(q1, target) + value_loss(q2, target)) / 2
+        loss = (value_loss(q1, target) + value_loss(q2, target)) / 2
+        return loss, {"critic_loss": loss}
+
+    def actor_loss(self, obs: Obs, alpha: Tensor, noise: Tensor) -> Loss:
+        action, log_prob = self.actor.sample(obs, noise)
+        loss = sac_actor_loss(self.q_value(obs, action), log_prob, alpha=alpha)
+        return loss, {"actor_loss": loss, "log_prob": log_prob}
 
     def q_value(self, obs: Obs, action: Tensor) -> Tensor:
         """The estimate `[N]` that the actor climbs."""

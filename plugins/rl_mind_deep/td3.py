@@ -13,7 +13,6 @@ from rl_mind.data import Transitions
 from rl_mind.training import Metrics, TrainingEnv
 from rl_mind_deep.ddpg import DDPG, DDPGConfig
 from rl_mind_deep.distributions import normal_noise
-from rl_mind_deep.parts.optim import descend
 from rl_mind_deep.returns import td_target, value_loss
 
 
@@ -61,7 +60,7 @@ class TD3(DDPG[TD3Config]):
         target = td3_target(batch.reward, next_q1, next_q2, batch.terminated, gamma=config.gamma)
         q1, q2 = self.critics(batch.obs, batch.action.value)
         critic_loss = value_loss(q1, target) + value_loss(q2, target)
-        descend(self.critic_optimizer, critic_loss)
+        self.critic_optimizer.descend(critic_loss)
 
         self.n_updates += 1
         if self.n_updates % config.policy_delay != 0:

@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -45,27 +46,31 @@ def diagnose(name: str, fn: Callable[..., Any], *, points: float = 1, seed: int 
     topics = {topic: topic not in failed_topics for topic in exercise.topics}
     if not failures:
         return Report(name, points, topics, output=output)
-    mistake = _recognise(exercise, calls, expected, actual)
+    # Wrong values alone decide what is shown and named: wrong gradients come with them.
+    wrong_values = [
+        c for c, e, a in zip(calls, expected, actual, strict=True) if compare_values(e, a)
+    ]
+    shown = next(f for f in failures if not wrong_values or f[0] is wrong_values[0])
+    mistake = _recognise(exercise, calls, actual, compare_values if wrong_values else compare)
     return Report(
         name,
         points,
         topics,
         mistake.name if mistake else None,
-        _explain(*failures[0], mistake),
+        _explain(*shown, mistake),
         output,
     )
 
 
 def _recognise(
-    exercise: Exercise, calls: list[Call], expected: list[Observation], actual: list[Observation]
+    exercise: Exercise, calls: list[Call], actual: list[Observation], differ: Callable[..., Any]
 ) -> Mistake | None:
     """The known mistake that behaves like the student's function on *every* call."""
-    # With wrong values, those alone decide: a second slip in the gradient should not hide it.
-    differ = compare_values if any(map(compare_values, expected, actual)) else compare
-    for mistake in exercise.mistakes:
-        theirs = (observe(mistake.function, call) for call in calls)
-        if not any(map(differ, theirs, actual)):
-            return mistake
+    with warnings.catch_warnings(action="ignore"):  # a mistake may warn, as the student's did
+        for mistake in exercise.mistakes:
+            theirs = (observe(mistake.function, call) for call in calls)
+            if not any(map(differ, theirs, actual)):
+                return mistake
     return None
 
 

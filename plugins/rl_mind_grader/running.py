@@ -84,6 +84,8 @@ def _gradients(function: Callable[..., Any], call: Call) -> dict[str, np.ndarray
 def _as_array(result: Any) -> np.ndarray:
     if result is None:
         raise UnusableResult("returned None. Is a return statement missing?")
+    if isinstance(result, list) and any(isinstance(part, Tensor) for part in result):
+        raise UnusableResult("returned a list of tensors, not one tensor. See torch.stack.")
     if isinstance(result, list | tuple):
         parts = [_as_array(part) for part in result]
         if len({part.shape for part in parts}) > 1:

@@ -28,7 +28,9 @@ class Model:
 
 def model_of(env: Any) -> Model:
     """Read the model of a maze, or the table `P` of one of gymnasium's toy-text environments."""
-    inner: Any = (env.gym_unwrapped[0] if isinstance(env, VecEnv) else env).unwrapped
+    if isinstance(env, VecEnv):
+        env = env.gym_unwrapped[0] if env.backend == "gymnasium" else env.recipe.make()
+    inner = env.unwrapped
     if hasattr(inner, "mdp"):
         transition = inner.P.copy()
         transition[inner.terminal_states] = 0

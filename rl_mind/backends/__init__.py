@@ -24,6 +24,8 @@ class BackendStep(NamedTuple):
 class Backend(Protocol):
     """A plugin's backend is built as `backend(recipe, num_envs, same_step_reset)`."""
 
+    name: str
+    """A plugin's is "compiled", and must only return finite numbers."""
     observation_space: Space
     action_space: Space
     max_episode_steps: int | None
@@ -34,6 +36,9 @@ class Backend(Protocol):
 
     def reset(self, seeds: Sequence[int | None], options: dict[str, Any] | None) -> Any:
         """Restart every copy, reseeding those with a seed, and return their observations."""
+
+    def reset_copy(self, i: int, /) -> Any:
+        """Restart one copy, and return its observation."""
 
     def step(self, actions: np.ndarray) -> BackendStep: ...
 

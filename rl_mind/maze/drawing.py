@@ -63,6 +63,11 @@ def _as_array(name: str, data: Any, shapes: list[tuple[int, ...]]) -> np.ndarray
     if data is None or len(data) == 0:
         return None
     array = np.asarray(data.numpy(force=True) if isinstance(data, torch.Tensor) else data, float)
+    n_states = shapes[0][0]
+    if len(array) == n_states + 1:  # older tables have a spare row, for after the goal
+        array = array[:-1]
+    if array.shape == (n_states, 1):
+        array = array[:, 0]
     if array.shape not in shapes:
         expected = " or ".join(str(list(shape)) for shape in shapes)
         raise ValueError(f"{name} must have shape {expected}, got {list(array.shape)}")

@@ -32,8 +32,7 @@ def rollout_frames(
     return keep_frames(_play(env, policy, seed), trimmer)
 
 
-def actor_frames(recipe: EnvRecipe, actor: Actor[Any], seed: int | None) -> Iterator[np.ndarray]:
-    env = recipe.make_for_frames()
+def actor_frames(env: gym.Env, actor: Actor[Any], seed: int | None) -> Iterator[np.ndarray]:
     policy = batched_policy(actor, env.action_space, observation_batcher(env.observation_space))
     return _play(env, policy, seed)
 
@@ -64,8 +63,6 @@ def write_video(frames: Iterator[np.ndarray], path: Path, fps: float) -> None:
     """Stream frames into an mp4 file."""
     from moviepy.video.io.ffmpeg_writer import FFMPEG_VideoWriter
 
-    if fps <= 0:
-        raise ValueError(f"fps must be above 0, got {fps}")
     first = next(frames)
     # Browsers play only H.264 whose sides are even.
     height, width = (side - side % 2 for side in first.shape[:2])

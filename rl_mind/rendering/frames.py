@@ -18,15 +18,16 @@ FRAME_FORMAT = "webp" if features.check("webp") else "png"
 
 def render_frame(env: Any) -> np.ndarray:
     """The image of a gymnasium environment."""
-    if env.render_mode != "rgb_array":
-        raise ValueError(
-            f'make the environment with render_mode="rgb_array", got {env.render_mode!r}'
-        )
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
         # Frames need no screen; without this SDL looks for one and complains on stderr.
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
         os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
-    return env.render()
+    frame = env.render()
+    if frame is None or isinstance(frame, str):
+        raise ValueError(
+            'render() gave no image: make the environment with render_mode="rgb_array"'
+        )
+    return frame
 
 
 def encode_frame(frame: np.ndarray) -> bytes:

@@ -101,7 +101,9 @@ class RenderWidget:
     ):
         self.env = env
         self.k = k
-        if self._watched().render_mode != "rgb_array":
+        watched = self._watched()
+        spec = getattr(watched, "spec", None)  # without one, only render() can tell
+        if spec and "rgb_array" not in (watched.render_mode, spec.kwargs.get("render_mode")):
             raise ValueError('RenderWidget needs an environment made with render_mode="rgb_array"')
         self.viewer = FrameViewer(width, fps, trimmer)
 

@@ -2,8 +2,9 @@
 
 import copy
 import sys
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Generic
 
@@ -31,6 +32,10 @@ class Algorithm(ABC, Generic[ConfigT]):
     """
 
     config_class: ClassVar[type[Any]] = AlgorithmConfig
+    run_together: ClassVar[Any] = None
+    """Optionally `(algorithms, jobs) -> None`, which runs one job per seed faster than in turn."""
+    clock: Callable[[], float] = time.perf_counter
+    """What `step` is timed by; `run_together` gives each seed its own."""
 
     def __init__(self, config: ConfigT, task: Any):
         self.config = config

@@ -25,7 +25,7 @@ class EnvConfig(Config):
     """Copies of the environment stepped together."""
     eval_episodes: PositiveInt = 20
     """Episodes in each evaluation, on the same start states every time."""
-    backend: Literal["auto", "gymnasium", "compiled"] = "auto"
+    backend: Literal["auto", "gymnasium", "compiled", "pool"] = "auto"
     """With auto, compiled where a plugin offers it."""
     kwargs: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
     """Passed to the environment, such as max_episode_steps."""
@@ -88,7 +88,10 @@ class EnvAlgorithm(Algorithm[EnvConfigT]):
 
     def play(self, actor: Actor[Any], episodes: int, purpose: str) -> Outcomes:
         """Play episodes in new copies of the environment, seeded by the run and the purpose."""
-        with self.env.twin(episodes, derive_seed(self.config.train.seed, purpose)) as env:
+        seed = derive_seed(self.config.train.seed, purpose)
+        # Not a pool: starting its workers would cost more than these few episodes.
+        backend = "compiled" if self.env.backend == "compiled" else "gymnasium"
+        with TrainingEnv(self.env.recipe, episodes, seed, backend=backend) as env:
             return evaluate(actor, env)
 
     def evaluate(self) -> float:

@@ -67,20 +67,27 @@ def borrowed_process(threads: int) -> Iterator[None]:
         set_global_random_state(outer_random_state)
 
 
+class _InterruptFlag(threading.Event):
+    def __call__(self, *_: object) -> None:
+        if self.is_set():
+            raise KeyboardInterrupt
+        self.set()
+
+
 @contextlib.contextmanager
 def deferred_interrupt() -> Iterator[threading.Event]:
-    """Turn the first Ctrl-C, or Jupyter's stop button, into a flag. A second one interrupts."""
-    requested = threading.Event()
+    """Turn the first Ctrl-C, or Jupyter's stop button, into a flag. A second one interrupts.
 
-    def on_interrupt(*_: object) -> None:
-        if requested.is_set():
-            raise KeyboardInterrupt
-        requested.set()
-
+    Nested uses share one flag, so seeds that train together all stop.
+    """
+    requested, previous = _InterruptFlag(), signal.getsignal(signal.SIGINT)
+    if isinstance(previous, _InterruptFlag):
+        yield previous
+        return
     if threading.current_thread() is not threading.main_thread():
         yield requested  # only the main thread gets signals
         return
-    previous = signal.signal(signal.SIGINT, on_interrupt)
+    signal.signal(signal.SIGINT, requested)
     try:
         yield requested
     finally:

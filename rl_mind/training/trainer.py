@@ -153,7 +153,7 @@ class Trainer:
 
     def _iterate(self, listeners: list[Callable[[Row], None]], bar: Any) -> None:
         self._is_mid_iteration = True
-        before, started = self.algorithm.steps, time.perf_counter()
+        before, started = self.algorithm.steps, self.algorithm.clock()
         try:
             metrics = self.algorithm.step()
         except Exception:
@@ -164,7 +164,7 @@ class Trainer:
             if not math.isfinite(number):
                 raise self._diverged(f"{name} is {number}")
             self._unlogged.setdefault(name, []).append(number)
-        self.train_seconds += time.perf_counter() - started
+        self.train_seconds += self.algorithm.clock() - started
         after = self.algorithm.steps
         if after <= before:
             raise RuntimeError(f"{self.session.title}: step() must add its cost to self.steps")

@@ -28,15 +28,19 @@ class TrainingEnv(VecEnv):
         return super().reset(**kwargs)
 
     def _prepare_actions(self, actions: Any) -> np.ndarray:
-        array, space = super()._prepare_actions(actions), self.action_space
-        return array.clip(space.low, space.high) if isinstance(space, spaces.Box) else array
+        array, space = super()._prepare_actions(actions), self._backend.action_space
+        return (
+            np.minimum(np.maximum(array, space.low), space.high)
+            if isinstance(space, spaces.Box)
+            else array
+        )
 
     def step(self, actions: Any) -> EnvStep:
         step = super().step(actions)
         self.steps += self.num_envs
         self._running_returns += step.reward.numpy()
         done = step.terminated.numpy() | step.truncated.numpy()
-        if done.any():
+        if np.count_nonzero(done):
             self.finished_returns += self._running_returns[done].tolist()
             self._running_returns[done] = 0
         return step

@@ -19,6 +19,7 @@ from rl_mind.training import Session
 from rl_mind_deep import gae
 from rl_mind_deep.distributions import Categorical, Gaussian, squashed_gaussian
 from rl_mind_deep.dqn import Jumps
+from rl_mind_deep.parts.optim import Optimizer
 
 RATE = 0.1
 
@@ -98,6 +99,9 @@ def assert_same_update(our_weights, their_weights, our_update, their_model, **th
 
 
 def use_sgd(owner, name):
+    if isinstance(ours := getattr(owner, name), Optimizer):
+        ours.update = lambda gradient: ours.flat.sub_(RATE * gradient)
+        return
     setattr(owner, name, torch.optim.SGD(getattr(owner, name).param_groups[0]["params"], RATE))
 
 
@@ -133,7 +137,7 @@ def test_one_ppo_update(task):
     assert_same_update(
         lambda: linear(ours.actor, ours.critic) + ([ours.actor.log_std] if is_continuous else []),
         linear(*parts) + ([policy.log_std] if is_continuous else []),
-        lambda: ours.update(batch, clip=0.2),
+        lambda: ours.optimizer.minimize(ours.loss, batch, 0.2, 1.0),
         other,
     )
 
@@ -160,7 +164,9 @@ def test_one_dqn_update():
     assert_same_update(
         lambda: linear(ours.online, ours.target),
         linear(other.q_net, other.q_net_target),
-        lambda: ours.update(Jumps(*vars(batch).values(), torch.full((32,), 0.9))),
+        lambda: ours.optimizer.minimize(
+            ours.loss, Jumps(*vars(batch).values(), torch.full((32,), 0.9))
+        ),
         other,
         gradient_steps=1,
     )
@@ -186,7 +192,7 @@ def test_one_sac_update():
         use_sgd(other.critic, "optimizer"),
         use_sgd(other, "ent_coef_optimizer"),
     )
-    ours.actor.generator = None  # both sides then draw the same noise from the global generator
+    ours.generator = None  # both sides then draw the same noise from the global generator
     batch = random_transitions(3, 4 * torch.rand(32, 1) - 2)
     replay_only(other, batch, batch.action.value / 2)  # it stores actions scaled to [-1, 1]
 

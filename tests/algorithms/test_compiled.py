@@ -1,10 +1,14 @@
 """The compiled environments, against gymnasium's."""
 
+import threading
+
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 
+import rl_mind.envs
+import rl_mind.mazemdp_env  # noqa: F401
 from rl_mind import VecEnv
 from rl_mind.actors import RandomActor
 from rl_mind.plugins import registry
@@ -12,18 +16,26 @@ from rl_mind.training import Session
 from rl_mind_classic.compiled import pcg64
 from support import python
 
-NAMES = registry().names("backend")
+# How far to throw each part of the state, to reach walls, goals and speed limits.
+FAR = {
+    "CartPole-v1": [1, 0.1, 0.01, 0.1],
+    "CartPoleContinuous-v1": [1, 0.1, 0.01, 0.1],
+    "Pendulum-v1": 3,
+    "Acrobot-v1": 1,
+    "MountainCar-v0": [0.5, 0.05],
+    "MountainCarContinuous-v0": [0.5, 0.05],
+}
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2**70])
 def test_the_generator_is_numpys(seed):
-    stream = np.array(pcg64.new_stream(seed), np.uint64)
-    ours = [pcg64.uniform(stream, -1.0, 2.0) for _ in range(2000)]
+    stream = np.array([pcg64.new_stream(seed)], np.uint64)
+    ours = [pcg64.uniform(stream, 0, -1.0, 2.0) for _ in range(2000)]
     assert ours == pytest.approx(np.random.default_rng(seed).uniform(-1, 2, 2000), abs=1e-15)
 
 
 @pytest.mark.parametrize("same_step_reset", [False, True])
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", FAR)
 def test_steps_and_resets_agree_with_gymnasium(name, same_step_reset):
     ours, theirs = (
         VecEnv(name, 6, 3, same_step_reset, backend=backend, max_episode_steps=25)
@@ -48,13 +60,49 @@ def test_steps_and_resets_agree_with_gymnasium(name, same_step_reset):
     assert endings == ({"truncated"} if name == "Pendulum-v1" else {"terminated", "truncated"})
 
 
-FAR = {"CartPole-v1": [1, 0.1, 0.01, 0.1], "Pendulum-v1": 3, "Acrobot-v1": 1}
+@pytest.mark.parametrize("same_step_reset", [False, True])
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        *(
+            (name, {})
+            for name in registry().names("backend")
+            if name not in FAR and "Maze" not in name
+        ),
+        ("MazeMDP-v0", {"kwargs": {"width": 4, "height": 3, "seed": 1, "hit": True}}),
+        ("MazeMDP-v0", {"walls": [1], "terminal_states": [3, 9], "start_states": [2, 20]}),
+        ("FrozenLake-v1", {"is_slippery": False, "desc": ["SFH", "FSG"]}),
+        ("Taxi-v4", {"is_rainy": True}),
+    ],
+)
+def test_tables_follow_gymnasium_exactly(name, arguments, same_step_reset):
+    ours, theirs = (
+        VecEnv(name, 4, 3, same_step_reset, backend=backend, max_episode_steps=15, **arguments)
+        for backend in ("compiled", "gymnasium")
+    )
+    assert ours.reset().equal(theirs.reset())
+    for t, actions in enumerate(torch.randint(ours.n_actions, (200, 4))):
+        torch.testing.assert_close(
+            vars(ours.step(actions)), vars(theirs.step(actions)), rtol=0, atol=0
+        )
+        assert t % 20 or ours.reset_copy(2).equal(theirs.reset_copy(2))
+
+
+def test_threads_change_nothing():
+    outcomes = []
+    for n_threads in (1, 3):
+        torch.set_num_threads(n_threads)
+        env = VecEnv("Acrobot-v1", 3100, 0, backend="compiled", max_episode_steps=3)
+        env.reset()
+        outcomes.append([vars(env.step(torch.arange(3100) % 3)) for _ in range(6)])
+    torch.testing.assert_close(*outcomes, rtol=0, atol=0)
+    assert any(thread.name.startswith("compiled") for thread in threading.enumerate())
 
 
 @pytest.mark.parametrize(
     ("arguments", "reason"),
     [
-        ({"env_name": "FrozenLake-v1"}, "no plugin offers"),
+        ({"env_name": "Blackjack-v1"}, "no plugin offers"),
         ({"sutton_barto_reward": True}, "sutton_barto_reward"),
         ({"wrappers": [gym.wrappers.RecordEpisodeStatistics]}, "wrappers"),
         (

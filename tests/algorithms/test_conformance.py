@@ -143,13 +143,13 @@ class IgnoresTermination(DQN):
 
 
 class MixesUpRows(DQN):
-    def update(self, batch, weight=1.0):
-        return super().update(dataclasses.replace(batch, obs=batch.obs.flip(0)))
+    def loss(self, batch, weight=None):
+        return super().loss(dataclasses.replace(batch, obs=batch.obs.flip(0)))
 
 
 class NeverDiscounts(DQN):
-    def update(self, batch, weight=1.0):
-        return super().update(dataclasses.replace(batch, discount=batch.discount**0))
+    def loss(self, batch, weight=None):
+        return super().loss(dataclasses.replace(batch, discount=batch.discount**0))
 
 
 @pytest.mark.parametrize(

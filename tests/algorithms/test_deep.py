@@ -117,7 +117,7 @@ def test_n_step_jumps_agree_with_a_plain_loop_however_steps_are_collected(n, per
     for start in range(0, 12, per_iteration):
         learner.remember(rollout[start : start + per_iteration])
     assert len(learner.replay) == 2 * (12 - n + 1)
-    for slot, jump in enumerate(learner.replay.rows(torch.arange(len(learner.replay)))):
+    for slot, jump in enumerate(learner.replay.rows_at(torch.arange(len(learner.replay)))):
         (t, copy), total = divmod(slot, 2), 0
         for k in range(n):
             step = rollout[t + k, copy]

@@ -1,9 +1,12 @@
 """What programs written for rl-mind 0.4.0 rely on."""
 
+import copy
 import json
 import pickle
+from dataclasses import dataclass
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
 import torch
 
@@ -15,10 +18,12 @@ from rl_mind import (
     EpisodeCollector,
     EvalResult,
     Evaluator,
+    RenderWidget,
     ReplayBuffer,
     Rollout,
     RolloutCollector,
     StochasticAction,
+    TensorStruct,
     TransitionCollector,
     Transitions,
     VecEnv,
@@ -145,3 +150,62 @@ def test_generic_classes_can_be_subscripted():
         assert cls[Action].__origin__ is cls
     with pytest.raises(TypeError, match="forward"):
         Actor()
+
+
+def test_a_deep_copy_keeps_what_was_changed_by_hand():
+    env = VecEnv("CartPole-v1", 1, seed=0)
+    env.reset()
+    env.gym_unwrapped[0].length = 2.0
+    other = copy.deepcopy(env)
+    assert other.step(torch.ones(1)).obs.equal(env.step(torch.ones(1)).obs)
+    assert other.gym_env is not env.gym_env is copy.copy(env).gym_env
+
+
+def test_gym_env_and_vec_env_agree_on_when_to_reset():
+    env = VecEnv(gym.envs.registration.EnvSpec("Counter-v0", Counter), 1, lengths=[1])
+    env.gym_env.envs[0].reset(seed=0)
+    ours, theirs = (
+        lambda: env.step(torch.zeros(1)).reward.item(),
+        lambda: env.gym_env.step([0])[1][0],
+    )
+    assert [ours(), theirs(), theirs(), ours(), ours()] == [10, 0, 10, 0, 10]
+
+
+def test_an_episode_may_outlast_an_inner_time_limit():
+    class Unlimited(gym.Wrapper):
+        def step(self, action):
+            return *super().step(action)[:2], self.unwrapped.t == 7, False, {}
+
+    env = VecEnv(Counter, 1, wrappers=[Unlimited], lengths=[0], max_episode_steps=3)
+    assert len(EpisodeCollector(env, Constant()).collect(1)[0]) == 7
+
+
+def test_a_collector_carries_on_from_where_a_program_puts_it():
+    env = VecEnv("CartPole-v1", 1, seed=0, render_mode="rgb_array")
+    collector = TransitionCollector(env, Constant())
+    collector._obs = start = env.reset()
+    first = collector.collect(1)
+    collector.env = RenderWidget(env)
+    assert first.obs.equal(start) and collector.collect(1).obs.equal(first.next_obs)
+
+
+def test_names_that_programs_chose_for_themselves_still_work():
+    class MyEnv(VecEnv):
+        action_space = property(lambda self: self.gym_env.single_action_space)
+
+    @dataclass(frozen=True)
+    class Move(TensorStruct):
+        to: torch.Tensor
+        value: torch.Tensor
+
+    class Learner(Actor):
+        def forward(self, x):
+            return Move(x, torch.zeros(len(x)))
+
+        def train(self, batch):
+            raise AssertionError("this is not nn.Module's train")
+
+    env, actor = MyEnv("CartPole-v1", 1), Learner()
+    env.infos = []
+    assert Evaluator(env, 1).run(actor) > 0 and len(actor(obs=env.reset())) == 1
+    assert len(TransitionCollector(env, actor).collect(torch.tensor(2))) == 2

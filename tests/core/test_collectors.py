@@ -102,7 +102,7 @@ def test_episodes_are_the_first_to_start_in_a_plain_loop(num_envs, seed, same_st
 
     collector = EpisodeCollector(VecEnv(Counter, num_envs, seed, same_step_reset), Scripted())
     episodes = collector.collect(n)
-    assert [rows(e.transitions()) for e in episodes] == [
+    assert [rows(e.to_transitions()) for e in episodes] == [
         [s[:5] for s in e["steps"]] for e in expected
     ]
     duration = expected[-1]["end"][0] + 1
@@ -182,4 +182,4 @@ def test_the_commonest_loop_makes_few_torch_calls():
     buffer.add(collector.collect(1))
     with Counting() as counting:
         buffer.add(collector.collect(1))
-    assert counting.calls <= 30
+    assert counting.calls <= 20

@@ -19,7 +19,7 @@ def test_a_student_gets_chapters_and_assignments_without_solutions():
     }
     nbformat.validate(nbformat.read(folder / ASSIGNMENT, 4))
     text = (folder / ASSIGNMENT).read_text("utf-8")
-    assert "SOLUTION" not in text and "torch.minimum" not in text and "-49" not in text
+    assert "SOLUTION" not in text and "clipped_ratio" not in text and "-49" not in text
     assert f"]({ASSIGNMENT.as_posix()})" in (folder / "08-ppo.ipynb").read_text("utf-8")
 
 

@@ -39,13 +39,11 @@ def test_observations_are_batched_exactly_with_the_copy_first(space, shape, dtyp
     assert obs.tolist() == np.array([copy.last_obs for copy in env.gym_unwrapped]).tolist()
 
 
-def test_an_unbounded_integer_box_stays_float_until_digits_would_be_lost():
+def test_an_integer_box_stays_float_until_digits_would_be_lost():
     env = VecEnv(Spaces, 1, observation_space=Box(0, np.inf, (1,), np.int64))
-    env.gym_unwrapped[0].observe = lambda: np.array([5])
-    assert env.reset().dtype == torch.float32
-    env.gym_unwrapped[0].observe = lambda: np.array([2**24 + 1])
-    with pytest.raises(ValueError, match="lose digits"):
-        env.reset()
+    for value, dtype in [(5, torch.float32), (2**24 + 1, torch.int64)]:
+        env.gym_unwrapped[0].observe = lambda value=value: np.array([value])
+        assert (env.reset().item(), env.reset().dtype) == (value, dtype)
 
 
 def test_dict_and_mixed_tuple_observations_become_structs():

@@ -83,6 +83,7 @@ def recursing(*args, **kwargs):
         (lambda *a, **k: None, "return statement"),
         (lambda *a, **k: ..., "ellipsis"),
         (lambda *a, **k: "text", "a str"),
+        (lambda *a, **k: list(gae(*a, **k)), "torch.stack"),
         (lambda *a, **k: (gae(*a, **k), 1), "tuple"),
         (lambda *a, **k: gae(*a, **k).flatten(), "shape [1]; expected shape [1, 1]"),
         (lambda *a, **k: gae(*a, **k) * torch.nan, "gave nan"),

@@ -31,7 +31,7 @@ def gae_as_a_lambda_return(reward, value, next_value, terminated, truncated, gam
         blend = (1 - lam) * next_value[t] + lam * (returns[0] if returns else next_value[t])
         future = torch.where(truncated[t], next_value[t], blend) * (1 - terminated[t].float())
         returns.insert(0, reward[t] + gamma * future)
-    return list(torch.stack(returns) - value)
+    return torch.stack(returns) - value
 
 
 def clip_loss_by_cases(log_prob, old_log_prob, advantage, *, clip):
@@ -100,3 +100,21 @@ class TestGae(Thorough):
 class TestClipLoss(Thorough):
     exercise = "ppo_clip_loss"
     solutions = (clip_loss_by_cases, clip_loss_with_a_loop)
+
+    @pytest.mark.parametrize(
+        "nearly",
+        [
+            lambda new, old, a, clip: clip_loss_by_cases(
+                torch.minimum(new, old + 2), old, a, clip=clip
+            ),
+            lambda new, old, a, clip: clip_loss_by_cases(
+                new[a != 0], old[a != 0], a[a != 0], clip=clip
+            ),
+            lambda new, old, a, clip: clip_loss_by_cases(
+                new, (old.exp() + 1e-8).log(), a, clip=clip
+            ),
+        ],
+        ids=["caps the ratio", "drops zero advantages", "pads the old probability"],
+    )
+    def test_near_misses_fail(self, nearly):
+        assert not diagnose(self.exercise, nearly).passed

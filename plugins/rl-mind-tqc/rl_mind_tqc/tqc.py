@@ -15,6 +15,7 @@ from torch.nn import functional
 from rl_mind import Action, Transitions
 from rl_mind.core import Obs
 from rl_mind_deep.parts.networks import Critics
+from rl_mind_deep.parts.optim import Loss
 from rl_mind_deep.sac import SAC, SACConfig
 
 
@@ -79,10 +80,10 @@ class TQC(SAC[TQCConfig]):
             config.n_quantiles,
         )
 
-    def critic_loss(self, batch: Transitions[Action], alpha: Tensor) -> Tensor:
+    def critic_loss(self, batch: Transitions[Action], alpha: Tensor, noise: Tensor) -> Loss:
         config = self.config
         with torch.no_grad():
-            next_action, next_log_prob = self.actor.sample(batch.next_obs)
+            next_action, next_log_prob = self.actor.sample(batch.next_obs, noise)
             next_quantiles = self.target_critics(batch.next_obs, next_action)
         target = tqc_target(
             batch.reward,
@@ -93,7 +94,8 @@ class TQC(SAC[TQCConfig]):
             alpha=alpha,
             n_dropped=config.n_critics * config.dropped_per_critic,
         )
-        return quantile_huber_loss(self.critics(batch.obs, batch.action.value), target)
+        loss = quantile_huber_loss(self.critics(batch.obs, batch.action.value), target)
+        return loss, {"critic_loss": loss}
 
     def q_value(self, obs: Obs, action: Tensor) -> Tensor:
         return self.critics(obs, action).mean(dim=(0, 2))

@@ -21,16 +21,16 @@ Rates = tuple[float, float, float, float]
 
 
 @inline
-def start(state: np.ndarray, stream: np.ndarray) -> None:
-    for i in range(4):
-        state[i] = np.float32(uniform(stream, -0.1, 0.1))
+def start(states: np.ndarray, i: int, streams: np.ndarray, tables: Any) -> None:
+    for j in range(4):
+        states[i, j] = np.float32(uniform(streams, i, -0.1, 0.1))
 
 
 @numba.njit
-def rates_ahead(state: np.ndarray, rates: Rates, time: float, torque: float) -> Rates:
+def rates_ahead(states: np.ndarray, i: int, rates: Rates, time: float, torque: float) -> Rates:
     """The derivative of the state, at the point reached by following `rates` for `time`."""
-    shoulder, elbow = state[0] + time * rates[0], state[1] + time * rates[1]
-    shoulder_spin, elbow_spin = state[2] + time * rates[2], state[3] + time * rates[3]
+    shoulder, elbow = states[i, 0] + time * rates[0], states[i, 1] + time * rates[1]
+    shoulder_spin, elbow_spin = states[i, 2] + time * rates[2], states[i, 3] + time * rates[3]
     cos, sin = math.cos(elbow), math.sin(elbow)
     inertia, coupling = 3.5 + cos, 1.25 + 0.5 * cos
     elbow_load = 0.5 * GRAVITY * math.sin(shoulder + elbow)
@@ -45,35 +45,41 @@ def rates_ahead(state: np.ndarray, rates: Rates, time: float, torque: float) -> 
 
 
 @numba.njit
-def move(state: np.ndarray, action: int) -> tuple[float, bool]:
+def move(
+    states: np.ndarray, i: int, actions: np.ndarray, streams: Any, tables: Any
+) -> tuple[float, bool]:
     """One fourth-order Runge-Kutta step."""
-    torque = action - 1.0
-    k1 = rates_ahead(state, (0.0, 0.0, 0.0, 0.0), 0.0, torque)
-    k2 = rates_ahead(state, k1, TIME_STEP / 2, torque)
-    k3 = rates_ahead(state, k2, TIME_STEP / 2, torque)
-    k4 = rates_ahead(state, k3, TIME_STEP, torque)
-    for i in range(4):
-        state[i] += TIME_STEP / 6 * (k1[i] + 2 * k2[i] + 2 * k3[i] + k4[i])
+    torque = actions[i] - 1.0
+    k1 = rates_ahead(states, i, (0.0, 0.0, 0.0, 0.0), 0.0, torque)
+    k2 = rates_ahead(states, i, k1, TIME_STEP / 2, torque)
+    k3 = rates_ahead(states, i, k2, TIME_STEP / 2, torque)
+    k4 = rates_ahead(states, i, k3, TIME_STEP, torque)
+    for j in range(4):
+        states[i, j] += TIME_STEP / 6 * (k1[j] + 2 * k2[j] + 2 * k3[j] + k4[j])
     for joint in range(2):
-        state[joint] = (state[joint] + math.pi) % (2 * math.pi) - math.pi
-        state[2 + joint] = min(max(state[2 + joint], -MAX_SPINS[joint]), MAX_SPINS[joint])
-    tip_is_high = -math.cos(state[0]) - math.cos(state[0] + state[1]) > 1
+        states[i, joint] = (states[i, joint] + math.pi) % (2 * math.pi) - math.pi
+        states[i, 2 + joint] = min(max(states[i, 2 + joint], -MAX_SPINS[joint]), MAX_SPINS[joint])
+    tip_is_high = -math.cos(states[i, 0]) - math.cos(states[i, 0] + states[i, 1]) > 1
     return (0.0 if tip_is_high else -1.0), tip_is_high
 
 
 @inline
-def observe(state: np.ndarray, out: np.ndarray) -> None:
+def observe(states: np.ndarray, i: int, out: np.ndarray) -> None:
     for joint in range(2):
-        out[2 * joint], out[2 * joint + 1] = math.cos(state[joint]), math.sin(state[joint])
-        out[4 + joint] = state[2 + joint]
+        out[i, 2 * joint], out[i, 2 * joint + 1] = (
+            math.cos(states[i, joint]),
+            math.sin(states[i, joint]),
+        )
+        out[i, 4 + joint] = states[i, 2 + joint]
 
 
 @kernel
-def step_acrobots(copies: Any, actions: Any, rules: Any, out: Any) -> None:
-    step_batch(start, move, observe, copies, actions, rules, out)
+def step_acrobots(first: int, last: int, actions: Any, data: Any) -> None:
+    step_batch(start, move, observe, first, last, actions, data)
 
 
 class Acrobot(CompiledBackend):
-    entry_point = "gymnasium.envs.classic_control.acrobot:AcrobotEnv"
+    entry_points = ("gymnasium.envs.classic_control.acrobot:AcrobotEnv",)
     state_size = 4
     kernel = step_acrobots
+    copies_per_thread = 1024

@@ -12,6 +12,6 @@ inline: Callable[[Any], Any] = numba.njit(inline="always")
 def kernel(function: Any) -> Any:
     """Compile on first use, and keep the result on disk if there is anywhere to write it."""
     try:
-        return numba.njit(cache=True)(function)
+        return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
     except RuntimeError:  # neither the package's folder nor the user's cache is writable
-        return numba.njit(function)
+        return numba.njit(nogil=True, error_model="numpy")(function)

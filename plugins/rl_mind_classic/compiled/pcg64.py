@@ -26,14 +26,14 @@ def _high_half_of_product(a: np.uint64, b: np.uint64) -> np.uint64:
 
 
 @numba.njit
-def uniform(stream: np.ndarray, low: float, high: float) -> float:
-    """Advance the stream and return what `Generator.uniform(low, high)` would."""
+def uniform(streams: np.ndarray, i: int, low: float, high: float) -> float:
+    """Advance stream `i` and return what `Generator.uniform(low, high)` would."""
     # state = state * multiplier + increment, in 128 bits
-    state_high = stream[0] * MULTIPLIER_LOW + stream[1] * MULTIPLIER_HIGH
-    state_high += _high_half_of_product(stream[1], MULTIPLIER_LOW)
-    state_low = stream[1] * MULTIPLIER_LOW + stream[3]
-    state_high += stream[2] + np.uint64(state_low < stream[3])  # with the carry
-    stream[0], stream[1] = state_high, state_low
+    state_high = streams[i, 0] * MULTIPLIER_LOW + streams[i, 1] * MULTIPLIER_HIGH
+    state_high += _high_half_of_product(streams[i, 1], MULTIPLIER_LOW)
+    state_low = streams[i, 1] * MULTIPLIER_LOW + streams[i, 3]
+    state_high += streams[i, 2] + np.uint64(state_low < streams[i, 3])  # with the carry
+    streams[i, 0], streams[i, 1] = state_high, state_low
 
     folded, rotation = state_high ^ state_low, state_high >> np.uint64(58)
     bits = (folded >> rotation) | (folded << ((np.uint64(64) - rotation) & np.uint64(63)))

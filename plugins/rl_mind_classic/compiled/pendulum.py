@@ -15,35 +15,37 @@ TIME_STEP = 0.05
 
 
 @inline
-def start(state: np.ndarray, stream: np.ndarray) -> None:
-    state[0] = uniform(stream, -math.pi, math.pi)
-    state[1] = uniform(stream, -1.0, 1.0)
+def start(states: np.ndarray, i: int, streams: np.ndarray, tables: Any) -> None:
+    states[i, 0] = uniform(streams, i, -math.pi, math.pi)
+    states[i, 1] = uniform(streams, i, -1.0, 1.0)
 
 
 @inline
-def move(state: np.ndarray, action: np.ndarray) -> tuple[float, bool]:
-    angle, spin = state[0], state[1]
-    torque = min(max(action[0], -MAX_TORQUE), MAX_TORQUE)
+def move(
+    states: np.ndarray, i: int, actions: np.ndarray, streams: Any, tables: Any
+) -> tuple[float, bool]:
+    angle, spin = states[i, 0], states[i, 1]
+    torque = min(max(actions[i, 0], -MAX_TORQUE), MAX_TORQUE)
     from_upright = (angle + math.pi) % (2 * math.pi) - math.pi
     cost = from_upright**2 + 0.1 * spin**2 + 0.001 * torque**2
 
     spin += TIME_STEP * (1.5 * GRAVITY * math.sin(angle) + 3 * torque)
-    state[1] = min(max(spin, -MAX_SPIN), MAX_SPIN)
-    state[0] += TIME_STEP * state[1]
+    states[i, 1] = min(max(spin, -MAX_SPIN), MAX_SPIN)
+    states[i, 0] += TIME_STEP * states[i, 1]
     return -cost, False
 
 
 @inline
-def observe(state: np.ndarray, out: np.ndarray) -> None:
-    out[0], out[1], out[2] = math.cos(state[0]), math.sin(state[0]), state[1]
+def observe(states: np.ndarray, i: int, out: np.ndarray) -> None:
+    out[i, 0], out[i, 1], out[i, 2] = math.cos(states[i, 0]), math.sin(states[i, 0]), states[i, 1]
 
 
 @kernel
-def step_pendulums(copies: Any, actions: Any, rules: Any, out: Any) -> None:
-    step_batch(start, move, observe, copies, actions, rules, out)
+def step_pendulums(first: int, last: int, actions: Any, data: Any) -> None:
+    step_batch(start, move, observe, first, last, actions, data)
 
 
 class Pendulum(CompiledBackend):
-    entry_point = "gymnasium.envs.classic_control.pendulum:PendulumEnv"
+    entry_points = ("gymnasium.envs.classic_control.pendulum:PendulumEnv",)
     state_size = 2
     kernel = step_pendulums

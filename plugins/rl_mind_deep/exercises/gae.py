@@ -42,7 +42,7 @@ def _cases(
 
 
 def _edge_cases(rng: np.random.Generator) -> Iterator[Case]:
-    yield from _cases(["both"], [(0.5, 0.5)], rng)
+    yield from _cases(["both"], ORDINARY, rng)
     yield from _cases(list(ENDINGS), [(1.0, 1.0), (0.0, 0.5)], rng)
     yield from _cases(list(ENDINGS), [(1.0, 0.0), (0.5, 1.0)], rng)
 
@@ -73,13 +73,16 @@ def _variant(
         "cut": done,
         "decay": gamma * lam,
         "order": range(len(reward) - 1, -1, -1),
+        "start": 0.0,
+        "carried": lambda advantage, td_error: advantage,
         "finish": lambda advantage: advantage,
     }
     part = SimpleNamespace(**right | change(SimpleNamespace(**right)))
     td_error = reward + part.gamma * ~part.no_bootstrap * part.next_value - part.value
-    advantage, following = torch.zeros_like(reward), 0.0
+    advantage, following = torch.zeros_like(reward), part.start
     for t in part.order:
-        advantage[t] = following = td_error[t] + part.decay * ~part.cut[t] * following
+        advantage[t] = td_error[t] + part.decay * ~part.cut[t] * following
+        following = part.carried(advantage[t].clone(), td_error[t])
     return part.finish(advantage)
 
 
@@ -175,7 +178,7 @@ MISTAKES = [
     ),
     _mistake(
         "sum-decays-by-gamma-alone",
-        "Lambda has no effect on your result, so you always get the Monte Carlo estimate.",
+        "Lambda has no effect on your result, as if it were always 1.",
         lambda x: {"decay": x.gamma},
     ),
     _mistake(
@@ -200,13 +203,70 @@ MISTAKES = [
         lambda x: {"finish": lambda advantage: advantage.flip(0)},
     ),
     _mistake(
+        "next-value-read-from-value",
+        "The next row of value is not always the next state's: not after a time limit, and not "
+        "at the last row. One argument holds just what you need.",
+        lambda x: {"next_value": torch.cat([x.value[1:], 0 * x.value[-1:]])},
+    ),
+    _mistake(
+        "value-not-subtracted",
+        "Your TD errors are targets: they do not compare with what the critic expected.",
+        lambda x: {"value": 0.0},
+    ),
+    _mistake(
+        "first-row-skipped",
+        "Row 0 is never filled in. A range stops just before its end.",
+        lambda x: {"order": x.order[:-1]},
+    ),
+    _mistake(
+        "last-row-skipped",
+        "The last row is never filled in. It has a TD error too, with nothing after it to add.",
+        lambda x: {"order": x.order[1:]},
+    ),
+    _mistake(
+        "only-one-step-ahead",
+        "You add the next step's TD error, but the sum goes on: what already holds all the rest?",
+        lambda x: {"carried": lambda advantage, td_error: td_error},
+    ),
+    _mistake(
+        "sum-starts-from-a-value",
+        "Beyond the last row no TD error is known, and a value is not an error. The last TD "
+        "error has counted that value already.",
+        lambda x: {"start": x.next_value[-1]},
+    ),
+    _mistake(
+        "one-ending-cuts-every-copy",
+        "The columns are independent: one copy's episode ending says nothing about the others'.",
+        lambda x: {"cut": x.done.any(1, keepdim=True)},
+    ),
+    _mistake(
+        "both-flags-cancel-out",
+        "With both flags set, your sum runs on. Two reasons to stop are still a reason to stop.",
+        lambda x: {"cut": x.terminated ^ x.truncated},
+    ),
+    _mistake(
+        "gamma-and-lambda-swapped",
+        "The next state's value is weighted by lambda, which is not the discount.",
+        lambda x: {"gamma": x.lam},
+    ),
+    _mistake(
+        "masks-inverted",
+        "You keep the future exactly where the episode has ended. A set flag should remove it.",
+        lambda x: {"no_bootstrap": ~x.terminated, "cut": ~x.done},
+    ),
+    _mistake(
+        "standardised",
+        "Leave the advantages as they are: the training loop standardises them afterwards.",
+        lambda x: {"finish": lambda a: (a - a.mean()) / (a.std() + 1e-8)},
+    ),
+    _mistake(
         "value-targets-returned",
         "These are the critic's targets. An advantage is how much better than expected it went.",
         lambda x: {"finish": lambda advantage: advantage + x.value},
     ),
 ]
 
-ORDINARY = [(0.5, 0.5), (0.9, 0.8)]
+ORDINARY = [(0.5, 0.25), (0.9, 0.8)]
 
 EXERCISE = Exercise(
     reference=gae,

@@ -11,7 +11,7 @@ from rl_mind.exercises import Case, Exercise, Mistake, round_numbers
 from rl_mind_deep.ppo import ppo_clip_loss
 
 # None lies on the edge of a clip range, where right answers may differ in their gradient.
-INSIDE, OUTSIDE = [1.0, 0.95, 1.05], [2.0, 0.5, 1.5, 0.25]
+INSIDE, OUTSIDE = [1.05, 0.95, 1.0], [2.0, 0.5, 1.5, 30.0, 0.01]
 
 
 def _cases(ratios: list[float], signs: list[int], rng: np.random.Generator) -> Iterator[Case]:
@@ -25,6 +25,15 @@ def _cases(ratios: list[float], signs: list[int], rng: np.random.Generator) -> I
             "advantage": torch.tensor(sign) * round_numbers(rng, len(ratio)).abs(),
             "clip": 0.2 if number < len(singles) else (0.1, 0.3)[number % 2],
         }
+
+
+def _mixed_cases(rng: np.random.Generator) -> Iterator[Case]:
+    for case in _cases(OUTSIDE + INSIDE, [1, -1], rng):
+        yield case
+        if len(case["advantage"]) == 7:
+            yield {**case, "advantage": case["advantage"] * (torch.arange(7) % 3 > 0)}
+            yield {**case, **{name: case[name] - 20 for name in ("log_prob", "old_log_prob")}}
+            yield {**case, "clip": 1.25}
 
 
 def _mistake(name: str, hint: str, loss: Callable[[Tensor, Tensor, float], Tensor]) -> Mistake:
@@ -122,6 +131,41 @@ MISTAKES = [
         lambda r, a, clip: -torch.minimum((r * a).mean(), (_clipped(r, clip) * a).mean()),
     ),
     _mistake(
+        "sum-with-the-wrong-sign",
+        "Two things: this is the objective and not a loss, and it grows with the batch.",
+        lambda r, a, clip: _objective(r, a, clip).sum(),
+    ),
+    _mistake(
+        "no-lower-clip",
+        "Only large ratios are clipped. Making a bad action ever rarer must stop paying too.",
+        lambda r, a, clip: -torch.minimum(r * a, r.clamp(max=1 + clip) * a).mean(),
+    ),
+    _mistake(
+        "no-upper-clip",
+        "Only small ratios are clipped. Making a good action ever likelier must stop paying too.",
+        lambda r, a, clip: -torch.minimum(r * a, r.clamp(min=1 - clip) * a).mean(),
+    ),
+    _mistake(
+        "bounds-swapped",
+        "Your clipped ratio is always the same number. Which bound does clamp take first?",
+        lambda r, a, clip: -torch.minimum(r * a, r.clamp(1 + clip, 1 - clip) * a).mean(),
+    ),
+    _mistake(
+        "log-ratio-clipped",
+        "You clip the logarithm of the ratio. That range is close to PPO's, but not the same.",
+        lambda r, a, clip: -torch.minimum(r * a, r.log().clamp(-clip, clip).exp() * a).mean(),
+    ),
+    _mistake(
+        "clipped-term-lacks-the-advantage",
+        "You compare an objective with a bare ratio. Both terms should say what was gained.",
+        lambda r, a, clip: -torch.minimum(r * a, _clipped(r, clip)).mean(),
+    ),
+    _mistake(
+        "standardised",
+        "Use the advantages as they are: the training loop has standardised them already.",
+        lambda r, a, clip: -_objective(r, (a - a.mean()) / (a.std() + 1e-8), clip).mean(),
+    ),
+    _mistake(
         "gradient-cut",
         "The policy cannot learn from this loss. Does something on the way from log_prob leave "
         "torch's graph, such as item(), detach(), NumPy or a new tensor?",
@@ -135,7 +179,7 @@ EXERCISE = Exercise(
         "the ratio is inside the clip range": functools.partial(_cases, INSIDE, [1, -1]),
         "outside it, with a positive advantage": functools.partial(_cases, OUTSIDE, [1]),
         "outside it, with a negative advantage": functools.partial(_cases, OUTSIDE, [-1]),
-        "a mixed batch": functools.partial(_cases, OUTSIDE + INSIDE, [1, -1]),
+        "mixed batches; zero advantages, unlikely actions, a wide range": _mixed_cases,
     },
     mistakes=MISTAKES,
     differentiable=["log_prob"],

@@ -34,7 +34,7 @@ class VectorEncoder(Encoder):
         self.normalizer = Normalizer(size) if normalize else None
 
     def forward(self, obs: Tensor) -> Tensor:
-        rows = obs.to(self.anchor).reshape(-1, self.size)
+        rows = (obs if obs.ndim == 2 else obs.reshape(-1, self.size)).to(self.anchor)
         return rows if self.normalizer is None else self.normalizer(rows)
 
     def update_statistics(self, obs: Tensor) -> None:

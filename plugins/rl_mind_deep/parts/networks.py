@@ -14,7 +14,7 @@ from rl_mind.nn import build_mlp
 from rl_mind.training import Config
 from rl_mind_deep.parts.encoders import build_encoder
 
-ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
+ACTIVATIONS = {"relu": nn.ReLU(inplace=True), "tanh": nn.Tanh()}
 
 
 class NetworkConfig(Config):
@@ -39,6 +39,13 @@ def _build_layers(
     return layers
 
 
+def _through(layers: nn.Sequential, inputs: Tensor) -> Tensor:
+    """`layers(inputs)` without the checks for hooks, which cost as much as a small layer."""
+    for layer in layers:
+        inputs = layer.forward(inputs)
+    return inputs
+
+
 class Network(nn.Module):
     """Observations to `[N, n_outputs]`. `output_gain` scales an orthogonal last layer."""
 
@@ -56,7 +63,7 @@ class Network(nn.Module):
         self.layers = _build_layers(self.encoder.size, n_outputs, config, output_gain)
 
     def forward(self, obs: Obs) -> Tensor:
-        return self.layers(self.encoder(obs))
+        return _through(self.layers, self.encoder.forward(obs))
 
 
 class ValueNetwork(Network):
@@ -83,7 +90,7 @@ class ActionScale(nn.Module):
         self.register_buffer("half_width", ((high - low) / 2).clamp(min=1e-12), persistent=False)
 
     def from_unit(self, unit_action: Tensor) -> Tensor:
-        return self.centre + self.half_width * unit_action
+        return torch.addcmul(self.centre, self.half_width, unit_action)
 
     def to_unit(self, action: Tensor) -> Tensor:
         return (action - self.centre) / self.half_width
@@ -113,8 +120,8 @@ class Critics(nn.Module):
         self.layers = nn.Sequential(*map(_stack_layers, zip(*members, strict=True)))
 
     def forward(self, obs: Obs, action: Tensor) -> Tensor:
-        inputs = torch.cat([self.encoder(obs), self.scale.to_unit(action)], dim=-1)
-        outputs = self.layers(inputs.expand(self.n_critics, -1, -1))
+        inputs = torch.cat([self.encoder.forward(obs), self.scale.to_unit(action)], dim=-1)
+        outputs = _through(self.layers, inputs.expand(self.n_critics, -1, -1))
         return outputs.squeeze(-1) if self.n_outputs is None else outputs
 
 

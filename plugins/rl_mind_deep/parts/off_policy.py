@@ -1,8 +1,10 @@
 """Set-up shared by the algorithms that learn from a replay buffer."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
+import torch
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from rl_mind.actors import RandomActor
@@ -31,6 +33,18 @@ class OffPolicyConfig(EnvAlgorithmConfig):
     """How far a target network moves towards the online one each time it is updated."""
 
 
+def draw_batches(
+    replay: ReplayBuffer[Any],
+    config: OffPolicyConfig,
+    generator: torch.Generator,
+    device: torch.device,
+) -> Iterator[Any]:
+    """The uniformly drawn batches of one iteration."""
+    for _ in range(config.updates):
+        batch = replay.sample(config.batch_size, generator)
+        yield batch if device.type == "cpu" else batch.to(device)
+
+
 ConfigT = TypeVar("ConfigT", bound=OffPolicyConfig)
 
 
@@ -57,7 +71,7 @@ class OffPolicyAlgorithm(EnvAlgorithm[ConfigT]):
         self.collector.actor = self.random_actor if is_warming_up else self.explorer
         self.replay.add(self.collector.collect(config.collect_steps))
         metrics: dict[str, Any] = {}
-        for _ in range(0 if is_warming_up else config.updates):
-            batch = self.replay.sample(config.batch_size, self.generator)
-            metrics |= self.update(batch.to(self.device))
+        if not is_warming_up:
+            for batch in draw_batches(self.replay, config, self.generator, self.device):
+                metrics |= self.update(batch)
         return metrics

@@ -13,7 +13,7 @@ from rl_mind.data import Rollout
 from rl_mind.nn import Normalizer
 from rl_mind.training import EnvAlgorithm, EnvAlgorithmConfig, EnvConfig, Fraction, TrainingEnv
 from rl_mind_deep.parts.networks import NetworkConfig, ValueNetwork
-from rl_mind_deep.parts.optim import adam, descend, set_learning_rate
+from rl_mind_deep.parts.optim import Optimizer
 from rl_mind_deep.parts.policies import StochasticPolicy
 from rl_mind_deep.returns import gae
 
@@ -53,19 +53,17 @@ class OnPolicyAlgorithm(EnvAlgorithm[ConfigT]):
         ).to(self.device)
         self.critic = ValueNetwork(env.observation_space, config.network, normalize=normalize)
         self.critic.to(self.device)
-        parameters = [*self.actor.parameters(), *self.critic.parameters()]
-        self.optimizer = (
-            adam(parameters, config.learning_rate, eps=1e-5)
-            if config.optimizer == "adam"
-            else torch.optim.RMSprop(parameters, config.learning_rate, eps=1e-5, foreach=True)
+        self.optimizer = Optimizer(
+            [*self.actor.parameters(), *self.critic.parameters()],
+            config.learning_rate,
+            max_grad_norm=config.max_grad_norm,
+            method=config.optimizer,
+            eps=1e-5,
         )
 
     def begin_iteration(self) -> None:
         if self.config.anneal:
-            set_learning_rate(self.optimizer, self.config.learning_rate * (1 - self.progress))
-
-    def descend(self, loss: Tensor) -> None:
-        descend(self.optimizer, loss, self.config.max_grad_norm)
+            self.optimizer.learning_rate = self.config.learning_rate * (1 - self.progress)
 
     def end_iteration(self, obs: Obs) -> None:
         # Only now: new statistics change the policy, and its data would no longer be its own.

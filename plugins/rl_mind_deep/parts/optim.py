@@ -1,37 +1,135 @@
-"""Gradient steps."""
+"""Gradient steps.
+
+With small networks the time goes on the number of torch calls, not on arithmetic. So an
+optimiser keeps its parameters in one flat tensor, and clips and updates them all at once.
+"""
 
 import copy
-from collections.abc import Iterable
-from typing import TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.optim import Optimizer
+from torch.optim.adam import adam
+from torch.optim.rmsprop import rmsprop
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
-
-def adam(parameters: Iterable[Tensor], learning_rate: float, eps: float = 1e-8) -> Optimizer:
-    """Adam in its fused form: one call for all parameters, which matters for small networks."""
-    return torch.optim.Adam(parameters, learning_rate, eps=eps, fused=True)
+Loss = tuple[Tensor, dict[str, Tensor]]
+"""A scalar to minimise, and whatever else the caller wants back."""
 
 
-def descend(optimizer: Optimizer, loss: Tensor, max_grad_norm: float | None = None) -> None:
-    """One step down the gradient of `loss`, computed for this optimiser's parameters only."""
-    parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
-    for parameter in parameters:
-        parameter.grad = None
-    loss.backward(inputs=parameters)
-    if max_grad_norm is not None:
-        nn.utils.clip_grad_norm_(parameters, max_grad_norm, foreach=True)
-    optimizer.step()
+class Optimizer:
+    """Adam or RMSprop. Make it last: moving a network to another device afterwards detaches it.
 
+    Assign `learning_rate` to follow a schedule.
+    """
 
-def set_learning_rate(optimizer: Optimizer, learning_rate: float) -> None:
-    for group in optimizer.param_groups:
-        group["lr"] = learning_rate
+    def __init__(
+        self,
+        parameters: Iterable[nn.Parameter],
+        learning_rate: float,
+        *,
+        max_grad_norm: float | None = None,
+        method: Literal["adam", "rmsprop"] = "adam",
+        eps: float = 1e-8,
+    ):
+        self.parameters = list(parameters)
+        self.learning_rate, self.max_grad_norm = learning_rate, max_grad_norm
+        self.method, self.eps = method, eps
+        self.flat = nn.utils.parameters_to_vector(self.parameters).detach()
+        nn.utils.vector_to_parameters(self.flat, self.parameters)  # they become views of it
+        self.mean, self.mean_square = torch.zeros_like(self.flat), torch.zeros_like(self.flat)
+        self.n_steps = self.flat.new_zeros(())
+        # Set while seeds train together, to compute all their gradients at once.
+        self.shared_gradient: Callable[..., tuple[Tensor, dict[str, Tensor]]] | None = None
+
+    def descend(self, loss: Tensor) -> None:
+        """One step down the gradient of `loss`, computed for these parameters only."""
+        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        self.apply(torch.cat([gradient.reshape(-1) for gradient in gradients]))
+
+    def minimize(self, loss_method: Callable[..., Loss], *arguments: Any) -> dict[str, Tensor]:
+        """`descend` on `loss_method(*arguments)`, in a form that several seeds can share.
+
+        The method must draw no random numbers and change nothing; its extras are returned.
+        """
+        if self.shared_gradient is not None:
+            gradient, extras = self.shared_gradient(self, loss_method, arguments)
+            self.apply(gradient)
+            return extras
+        loss, extras = loss_method(*arguments)
+        self.descend(loss)
+        return extras
+
+    def apply(self, gradient: Tensor) -> None:
+        if self.max_grad_norm is not None:
+            gradient = gradient * (self.max_grad_norm / (gradient.norm() + 1e-6)).clamp(max=1)
+        self.update(gradient)
+
+    def update(self, gradient: Tensor) -> None:
+        # Torch's own update rules. Its optimiser classes cost more per call than these do in all.
+        weights, gradients, squares, steps = (
+            [self.flat],
+            [gradient],
+            [self.mean_square],
+            [self.n_steps],
+        )
+        shared: Any = {
+            "lr": self.learning_rate,
+            "eps": self.eps,
+            "weight_decay": 0.0,
+            "maximize": False,
+        }
+        if self.method == "adam":
+            adam(
+                weights,
+                gradients,
+                [self.mean],
+                squares,
+                [],
+                steps,
+                fused=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                **shared,
+            )
+        else:
+            rmsprop(
+                weights,
+                gradients,
+                squares,
+                [],
+                [],
+                steps,
+                foreach=False,
+                alpha=0.99,
+                momentum=0.0,
+                centered=False,
+                **shared,
+            )
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {"mean": self.mean, "mean_square": self.mean_square, "n_steps": self.n_steps}
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        for name, tensor in self.state_dict().items():
+            tensor.copy_(state[name])
 
 
 def target_copy(network: ModuleT) -> ModuleT:
     """A copy with its own weights, which no gradient reaches."""
     return copy.deepcopy(network).requires_grad_(False)
+
+
+class Polyak:
+    """`soft_update` for a network without changing buffers, in one call instead of dozens."""
+
+    def __init__(self, optimizer: Optimizer, target: nn.Module):
+        self.online = optimizer.flat
+        self.target = self.online.clone()
+        nn.utils.vector_to_parameters(self.target, target.parameters())
+
+    def update(self, tau: float) -> None:
+        self.target.lerp_(self.online, tau)

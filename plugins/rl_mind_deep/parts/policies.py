@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from rl_mind.actors import box_bounds
 from rl_mind.core import Action, Actor, Obs, StochasticAction
 from rl_mind.env import VecEnv
-from rl_mind_deep.distributions import Categorical, Gaussian, normal_noise, squashed_gaussian
+from rl_mind_deep.distributions import Categorical, Gaussian, squashed_gaussian
 from rl_mind_deep.parts.networks import ActionScale, Network, NetworkConfig
 
 MIN_LOG_STD, MAX_LOG_STD = -20.0, 2.0
@@ -92,16 +92,21 @@ class SquashedGaussianPolicy(Actor[Action]):
         self.network = Network(env.observation_space, 2 * env.action_dim, config, output_gain=0.01)
         self.scale = ActionScale(env.action_space)
 
-    def sample(self, obs: Obs) -> tuple[Tensor, Tensor]:
-        """An action `[N, action_dim]` that gradients pass through, and its log-probability."""
+    def gaussian(self, obs: Obs) -> Gaussian:
         mean, log_std = self.network(obs).chunk(2, dim=-1)
-        log_std = log_std.clamp(MIN_LOG_STD, MAX_LOG_STD)
-        unit_action, log_prob = squashed_gaussian(mean, log_std, normal_noise(mean, self.generator))
+        return Gaussian(mean, log_std.clamp(MIN_LOG_STD, MAX_LOG_STD))
+
+    def sample(self, obs: Obs, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """The action `[N, action_dim]` for this standard normal noise, and its log-probability.
+
+        Gradients pass through both.
+        """
+        gaussian = self.gaussian(obs)
+        unit_action, log_prob = squashed_gaussian(gaussian.mean, gaussian.log_std, noise)
         return self.scale.from_unit(unit_action), log_prob
 
     def forward(self, obs: Obs) -> Action:
-        return Action(self.sample(obs)[0])
+        return Action(self.scale.from_unit(self.gaussian(obs).sample(self.generator).tanh()))
 
     def act(self, obs: Obs) -> Tensor:
-        mean, _ = self.network(obs).chunk(2, dim=-1)
-        return self.scale.from_unit(mean.tanh())
+        return self.scale.from_unit(self.gaussian(obs).mean.tanh())

@@ -30,7 +30,7 @@ class PrioritizedReplay(ReplayBuffer[Any]):
         self.priority[slots] = self.highest_priority  # a new row is likely to be seen soon
 
     def draw(self, batch_size: int, generator: torch.Generator | None) -> tuple[Tensor, Tensor]:
-        """Slots for `rows`, and the probability that each had. Both `[batch_size]`."""
+        """Slots for `rows_at`, and the probability that each had. Both `[batch_size]`."""
         # The paper's sum tree scales better, but at these sizes one cumsum is faster than its loop.
         cumulative = self.priority[: len(self)].cumsum(0)
         points = cumulative[-1] * torch.rand(batch_size, generator=generator, dtype=torch.float64)
