@@ -49,9 +49,13 @@ class EpsilonGreedyActor(Actor[Action]):
     def forward(self, obs: Obs) -> Action:
         q_values = self.q_network(obs)
         n_rows, n_actions = q_values.shape
-        explores = torch.rand(n_rows, generator=self.generator) < self.epsilon
-        random_action = torch.randint(n_actions, (n_rows,), generator=self.generator)
-        return Action(torch.where(explores, random_action, q_values.argmax(-1).cpu()))
+        # A draw below epsilon explores, and where it falls below epsilon picks the action.
+        draws = torch.rand(n_rows, generator=self.generator, dtype=torch.float64).tolist()
+        choices = [
+            int(draw / self.epsilon * n_actions) if draw < self.epsilon else best
+            for draw, best in zip(draws, q_values.argmax(-1).tolist(), strict=True)
+        ]
+        return Action(torch.from_numpy(np.array(choices, dtype=np.int64)))
 
     def act(self, obs: Obs) -> Tensor:
         return self.q_network(obs).argmax(-1)

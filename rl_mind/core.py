@@ -102,6 +102,20 @@ def join(combine: Callable[[list[Tensor]], Tensor], items: Sequence[Tree]) -> Tr
     return cls(**{name: join(combine, column) for name, column in columns.items()})
 
 
+def split(tree: Any, size: int) -> list[Any]:
+    """Views of consecutive chunks of `size` rows: the reverse of `cat`."""
+    if isinstance(tree, Tensor):
+        return list(tree.split(size))
+    cls, n_chunks = type(tree), -(-len(tree) // size)
+    columns = [
+        split(value, size) if isinstance(value, Tensor | TensorStruct) else [value] * n_chunks
+        for value in (getattr(tree, name) for name in field_names(cls))
+    ]
+    return [
+        cls(**dict(zip(field_names(cls), row, strict=True))) for row in zip(*columns, strict=True)
+    ]
+
+
 def named_leaves(tree: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
     """Every field that is not itself a struct, with its path, such as `("action", "value")`."""
     if isinstance(tree, TensorStruct):

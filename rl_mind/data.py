@@ -250,13 +250,6 @@ def _checked_columns(batch: Any) -> dict[tuple[str, ...], Tensor]:
     return columns
 
 
-def _select(data: Any, rows: Tensor) -> Any:
-    if isinstance(data, TensorStruct) and type(data).__getitem__ is TensorStruct.__getitem__:
-        # The same as indexing, several times faster.
-        return map_tensors(lambda tensor: tensor.index_select(0, rows.to(tensor.device)), data)
-    return data[rows]
-
-
 def minibatches(
     data: Batch, batch_size: int, shuffle: bool = True, generator: torch.Generator | None = None
 ) -> Iterator[Batch]:
@@ -268,6 +261,6 @@ def minibatches(
             torch.randperm(len(data), generator=generator) if shuffle else torch.arange(len(data))
         )
         for start in range(0, len(data), batch_size):
-            yield _select(data, order[start : start + batch_size])
+            yield data[order[start : start + batch_size]]
 
     return chunks()

@@ -11,7 +11,6 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
 from rl_mind.checks import require_same_shape
-from rl_mind.data import minibatches
 from rl_mind.training import Metrics, TrainingEnv
 from rl_mind_deep.parts.lockstep import run_in_lockstep
 from rl_mind_deep.parts.on_policy import ActorCriticAlgorithm, ActorCriticConfig, Samples
@@ -83,7 +82,7 @@ class PPO(ActorCriticAlgorithm[PPOConfig]):
             samples = dataclasses.replace(samples, old_policy=old_policy)
 
         for _ in range(config.epochs):
-            for batch in minibatches(samples, config.batch_size, generator=self.generator):
+            for batch in self.shuffled_batches(samples, config.batch_size):
                 metrics = self.optimizer.minimize(self.loss, batch, clip, self.beta)
 
         with torch.no_grad():

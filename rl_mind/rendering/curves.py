@@ -72,7 +72,7 @@ class LiveCurve:
 
     def show(self) -> None:
         if is_notebook():
-            picture = Image(as_png(self.figure()), alt=self.title or "learning curve")
+            picture = Image(as_png(self.figure()))
             if self._handle is None:
                 self._handle = display(picture, display_id=True)
             else:

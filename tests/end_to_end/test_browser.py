@@ -53,8 +53,8 @@ def page(tmp_path):
             browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
             # Tall, because JupyterLab draws only the cells that are in view.
             page = browser.new_page(viewport={"width": 1200, "height": 14_000})
-            page.set_default_timeout(180_000)
-            expect.set_options(timeout=180_000)
+            page.set_default_timeout(120_000)
+            expect.set_options(timeout=120_000)
             page.goto(f"http://127.0.0.1:{port}/?token=test")
             page.wait_for_function(KERNEL_IS_IDLE)
             yield page
@@ -81,7 +81,7 @@ def test_the_chapter_runs_and_its_widgets_respond(page):
     outputs = page.locator(".jp-OutputArea-output")
     expect(outputs.filter(has_text="Return on fresh episodes")).to_be_visible()
     expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
-    expect(page.get_by_alt_text("The reference PPO on CartPole")).to_be_visible()
+    expect(page.locator(".jp-RenderedImage img")).to_have_count(4)  # the learning curves
     expect(outputs.filter(has_text="ppo CartPole-v1: 100%")).to_be_visible()
 
     for widget_text in ("clip ε", "step 0"):  # a figure, then the replay

@@ -134,6 +134,8 @@ class StackedLinear(nn.Module):
         self.bias = nn.Parameter(torch.stack([layer.bias.detach()[None] for layer in layers]))
 
     def forward(self, inputs: Tensor) -> Tensor:
+        if self.weight.shape[-1] == 1:  # the same product; torch is slow on one-column results
+            return torch.baddbmm(self.bias, self.weight.mT, inputs.mT).mT
         return torch.baddbmm(self.bias, inputs, self.weight)
 
 

@@ -1,7 +1,6 @@
 """Set-up shared by the algorithms that learn from a replay buffer."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import torch
@@ -9,7 +8,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from rl_mind.actors import RandomActor
 from rl_mind.collectors import TransitionCollector
-from rl_mind.core import Action, Actor
+from rl_mind.core import Action, Actor, split
 from rl_mind.data import ReplayBuffer, Transitions
 from rl_mind.training import EnvAlgorithm, EnvAlgorithmConfig, Fraction, Metrics, TrainingEnv
 from rl_mind_deep.parts.networks import NetworkConfig
@@ -38,11 +37,11 @@ def draw_batches(
     config: OffPolicyConfig,
     generator: torch.Generator,
     device: torch.device,
-) -> Iterator[Any]:
-    """The uniformly drawn batches of one iteration."""
-    for _ in range(config.updates):
-        batch = replay.sample(config.batch_size, generator)
-        yield batch if device.type == "cpu" else batch.to(device)
+) -> list[Any]:
+    """The uniformly drawn batches of one iteration. One large draw is cheaper than many."""
+    rows = replay.sample(config.updates * config.batch_size, generator)
+    rows = rows if device.type == "cpu" else rows.to(device)
+    return [rows] if config.updates == 1 else split(rows, config.batch_size)
 
 
 ConfigT = TypeVar("ConfigT", bound=OffPolicyConfig)

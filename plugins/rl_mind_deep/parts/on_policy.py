@@ -1,5 +1,6 @@
 """Set-up shared by REINFORCE, A2C and PPO: a stochastic policy, a value function, one optimiser."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 
 from rl_mind.collectors import RolloutCollector
 from rl_mind.core import Obs, StochasticAction, TensorStruct
-from rl_mind.data import Rollout
+from rl_mind.data import Rollout, minibatches
 from rl_mind.nn import Normalizer
 from rl_mind.training import EnvAlgorithm, EnvAlgorithmConfig, EnvConfig, Fraction, TrainingEnv
 from rl_mind_deep.parts.networks import NetworkConfig, ValueNetwork
@@ -139,6 +140,12 @@ class ActorCriticAlgorithm(OnPolicyAlgorithm[ActorCriticConfigT]):
         ends = (rollout.terminated, rollout.truncated)
         advantage = gae(reward, value, next_value, *ends, gamma=config.gamma, lam=config.lam)
         return Samples(flat.obs, flat.action, advantage.flatten(), (value + advantage).flatten())
+
+    def shuffled_batches(self, samples: Samples, batch_size: int) -> Iterable[Samples]:
+        """One epoch: every sample once."""
+        if batch_size >= len(samples):  # the order within a batch makes no difference
+            return [samples]
+        return minibatches(samples, batch_size, generator=self.generator)
 
     def state_value(self, obs: Obs) -> Tensor:
         return self.critic(obs) * self.reward_scaler.scale

@@ -34,20 +34,21 @@ class Optimizer:
         method: Literal["adam", "rmsprop"] = "adam",
         eps: float = 1e-8,
     ):
+        _keep_freed_memory()
         self.parameters = list(parameters)
         self.learning_rate, self.max_grad_norm = learning_rate, max_grad_norm
         self.method, self.eps = method, eps
         self.flat = nn.utils.parameters_to_vector(self.parameters).detach()
         nn.utils.vector_to_parameters(self.flat, self.parameters)  # they become views of it
         self.mean, self.mean_square = torch.zeros_like(self.flat), torch.zeros_like(self.flat)
-        self.n_steps = self.flat.new_zeros(())
+        self.n_steps, self._zero = self.flat.new_zeros(()), self.flat.new_zeros(())
         # Set while seeds train together, to compute all their gradients at once.
         self.shared_gradient: Callable[..., tuple[Tensor, dict[str, Tensor]]] | None = None
 
     def descend(self, loss: Tensor) -> None:
         """One step down the gradient of `loss`, computed for these parameters only."""
         gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        self.apply(torch.cat([gradient.reshape(-1) for gradient in gradients]))
+        self.apply(torch.cat([gradient.flatten() for gradient in gradients]))
 
     def minimize(self, loss_method: Callable[..., Loss], *arguments: Any) -> dict[str, Tensor]:
         """`descend` on `loss_method(*arguments)`, in a form that several seeds can share.
@@ -64,7 +65,8 @@ class Optimizer:
 
     def apply(self, gradient: Tensor) -> None:
         if self.max_grad_norm is not None:
-            gradient = gradient * (self.max_grad_norm / (gradient.norm() + 1e-6)).clamp(max=1)
+            length = torch.linalg.vector_norm(gradient).clamp_(min=self.max_grad_norm)
+            gradient = torch.addcdiv(self._zero, gradient, length, value=self.max_grad_norm)
         self.update(gradient)
 
     def update(self, gradient: Tensor) -> None:
@@ -116,6 +118,14 @@ class Optimizer:
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         for name, tensor in self.state_dict().items():
             tensor.copy_(state[name])
+
+
+def _keep_freed_memory() -> None:
+    """Once glibc has seen a block this large freed, it stops returning smaller ones to the system.
+
+    Otherwise every update pays again for the page faults of its activations.
+    """
+    torch.empty(24 * 2**20, dtype=torch.uint8)
 
 
 def target_copy(network: ModuleT) -> ModuleT:
