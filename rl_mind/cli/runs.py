@@ -22,20 +22,23 @@ json_option = click.option(
 run_argument = click.argument("run_dir", metavar="DIR", type=click.Path(path_type=Path))
 
 
+def split_assignment(assignment: str) -> tuple[str, str]:
+    key, equals, text = assignment.partition("=")
+    if not equals or not key.strip():
+        raise click.BadParameter(f"expected KEY=VALUE, got {assignment!r}")
+    return key.strip(), text
+
+
+def parse_value(text: str) -> Any:
+    """As JSON, or as Python's True, False or None; failing that, as text."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return {"True": True, "False": False, "None": None}.get(text.strip(), text.strip())
+
+
 def parse_settings(ctx: Any, param: Any, assignments: tuple[str, ...]) -> dict[str, Any]:
-    """Each VALUE is read as JSON or as Python's True, False or None; failing that, as text."""
-    settings = {}
-    for assignment in assignments:
-        key, equals, text = assignment.partition("=")
-        if not equals or not key.strip():
-            raise click.BadParameter(f"expected KEY=VALUE, got {assignment!r}")
-        text = text.strip()
-        try:
-            value = json.loads(text)
-        except ValueError:
-            value = {"True": True, "False": False, "None": None}.get(text, text)
-        settings[key.strip()] = value
-    return settings
+    return {key: parse_value(text) for key, text in map(split_assignment, assignments)}
 
 
 set_option = click.option(
@@ -48,16 +51,34 @@ set_option = click.option(
 )
 
 
+def training_options(command: Any) -> Any:
+    """What `train` and `sweep` both take."""
+    options = [
+        click.argument("algorithm", metavar="ALGO"),
+        click.argument("task", metavar="ENV"),
+        click.option(
+            "--preset", default="balanced", help="fast, balanced (default), quality or paper."
+        ),
+        click.option("--seed", type=int, help="Decides every random stream (default 0)."),
+        click.option("--steps", type=int, help="The training budget."),
+        click.option(
+            "--stop-after", type=click.IntRange(min=1), help="Pause after this many steps."
+        ),
+        set_option,
+        click.option(
+            "--out",
+            type=click.Path(file_okay=False, path_type=Path),
+            help="The folder to write (default: a new one in outputs/).",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
 @click.command()
-@click.argument("algorithm", metavar="ALGO")
-@click.argument("task", metavar="ENV")
-@click.option("--preset", default="balanced", help="fast, balanced (default), quality or paper.")
-@click.option("--seed", type=int, help="Decides every random stream (default 0).")
-@click.option("--steps", type=int, help="The training budget.")
-@click.option("--stop-after", type=click.IntRange(min=1), help="Pause after this many steps.")
-@set_option
+@training_options
 @click.option("--describe", is_flag=True, help="List the settings and do not train.")
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="The run folder.")
 @json_option
 def train(
     algorithm: str,

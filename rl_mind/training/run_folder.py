@@ -19,6 +19,20 @@ MAX_CONFIG_BYTES = 1_000_000
 Row = dict[str, float]
 
 
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Be the folder's only writer. The system releases the lock if this process dies."""
+    lock = filelock.FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise RuntimeError(f"another process is training in {folder}") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 class RunFolder:
     def __init__(self, path: Path | str):
         self.path = Path(path).absolute()  # a notebook may change directory between chunks
@@ -39,7 +53,10 @@ class RunFolder:
     def read_description(self) -> dict[str, Any]:
         """The "algorithm", "task" and "config" that the run was created with."""
         if not self.config_file.is_file():
-            raise FileNotFoundError(f"{self.path} is not a run folder: it has no config.json")
+            raise FileNotFoundError(
+                f"{self.path} is not a run folder: it has no config.json. "
+                "To resume a sweep, repeat its command with this folder as --out."
+            )
         if self.config_file.stat().st_size > MAX_CONFIG_BYTES:
             raise ValueError(f"{self.config_file} is over the limit of {MAX_CONFIG_BYTES} bytes")
         try:
@@ -55,6 +72,13 @@ class RunFolder:
             case {"format": name, "algorithm": _, "task": _, "config": dict()} if name == FORMAT:
                 return description
         raise ValueError(f"{self.config_file} does not describe an rl-mind run")
+
+    def read_history(self) -> list[Row]:
+        """The rows logged so far. Safe while the run goes on, and after a crash mid-line."""
+        rows: list[Row] = []
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            rows.extend(map(json.loads, self.metrics_file.read_bytes().splitlines()))
+        return rows
 
     def checkpoints(self) -> list[Path]:
         """Oldest first."""
@@ -97,10 +121,7 @@ class RunFolder:
         from torch.utils.tensorboard import SummaryWriter
 
         with contextlib.ExitStack() as stack:
-            try:
-                stack.enter_context(filelock.FileLock(self.path / ".lock", timeout=0))
-            except filelock.Timeout:
-                raise RuntimeError(f"another process is training in {self.path}") from None
+            stack.enter_context(locked(self.path))
             with atomic_write(self.metrics_file) as rewritten:
                 rewritten.writelines(json.dumps(row).encode() + b"\n" for row in history)
             lines = stack.enter_context(self.metrics_file.open("a", encoding="utf-8"))

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import cloudpickle
 import gymnasium as gym
+import nbformat
 import numpy as np
 import psutil
 import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete, Tuple
+from nbclient import NotebookClient
 
 from rl_mind import EnvPool, VecEnv
 from rl_mind.actors import RandomActor
@@ -154,3 +156,9 @@ def test_nothing_outlives_a_killed_parent():
         assert time.monotonic() < deadline
         time.sleep(0.05)
     assert mapped and not any(map(os.path.exists, mapped))
+
+
+@pytest.mark.slow
+def test_a_class_defined_in_a_notebook_cell():
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(SCRIPT)])
+    assert NotebookClient(notebook, timeout=120).execute().cells[0].outputs[0].text == "[0, 0]\n"

@@ -1,0 +1,206 @@
+"""Comparing runs. Those that differ only in their seed form a group."""
+
+import contextlib
+import itertools
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from rl_mind.training import Trainer
+from rl_mind.training.run_folder import RunFolder
+from rl_mind_experiments.runs import read_summary
+from rl_mind_experiments.statistics import (
+    bootstrap_interval,
+    holm_adjusted,
+    interquartile_mean,
+    welch_p_value,
+)
+
+
+@dataclass
+class Group:
+    """By seed: the kept actor's return on fresh episodes, and its evaluations `[2, n]`."""
+
+    label: str = ""
+    scores: dict[int, float] = field(default_factory=dict)
+    curves: dict[int, np.ndarray] = field(default_factory=dict)
+
+    def values(self) -> np.ndarray:
+        return np.array(list(self.scores.values()))
+
+    def summary(self) -> dict[str, Any]:
+        interval = bootstrap_interval(self.values())
+        return {
+            "label": self.label,
+            "seeds": len(self.scores),
+            "mean": float(self.values().mean()),
+            "iqm": float(interquartile_mean(self.values())),
+            "iqm_interval": interval and [float(end) for end in interval],
+        }
+
+
+@dataclass
+class Comparison:
+    """`left_out` says why each other run is missing. Mind it: failures are results too."""
+
+    groups: list[Group]
+    left_out: list[str]
+
+    def tests(self) -> list[dict[str, Any]]:
+        """Welch's test on the means of each pair of groups."""
+        pairs = list(itertools.combinations(self.groups, 2))
+        p_values = [welch_p_value(a.values(), b.values()) for a, b in pairs]
+        return [
+            {
+                "first": a.label,
+                "second": b.label,
+                "difference": float(a.values().mean() - b.values().mean()),
+                "p": p,
+                "p_holm": adjusted,
+            }
+            for (a, b), p, adjusted in zip(pairs, p_values, holm_adjusted(p_values), strict=True)
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "groups": [g.summary() for g in self.groups],
+            "tests": self.tests(),
+            "left_out": self.left_out,
+        }
+
+    def __str__(self) -> str:
+        width = max(len(group.label) for group in self.groups)
+        lines = [f"{'':{width}}  seeds      mean       IQM  95% interval of the IQM"]
+        for row in map(Group.summary, self.groups):
+            interval = (
+                "{:.4g} to {:.4g}".format(*row["iqm_interval"]) if row["iqm_interval"] else "-"
+            )
+            lines.append(
+                f"{row['label']:{width}}  {row['seeds']:5} {row['mean']:9.4g} {row['iqm']:9.4g}"
+                f"  {interval}"
+            )
+        tests = self.tests()
+        lines += ["", "Welch's test on the means:"] if tests else []
+        for test in tests:
+            verdict = (
+                "no test without two seeds and some spread"
+                if test["p"] is None
+                else f"p = {test['p']:.2g}"
+            )
+            if test["p"] != test["p_holm"]:
+                verdict += f" ({test['p_holm']:.2g} allowing for the other tests)"
+            lines.append(
+                f"  {test['first']} minus {test['second']}: {test['difference']:+.4g}, {verdict}"
+            )
+        return "\n".join([*lines, *(f"Left out: {reason}" for reason in self.left_out)])
+
+    def figure(self) -> Figure:
+        figure = Figure(figsize=(7.5, 4.2), layout="constrained")
+        title = "Interquartile mean over seeds, with its 95% bootstrap interval"
+        axes = figure.add_subplot(title=title, xlabel="steps", ylabel="evaluation return")
+        for group in self.groups:
+            # Runs are evaluated at slightly different steps; one that converged stays as it was.
+            steps = max((x for x, _ in group.curves.values()), key=lambda x: x[-1])
+            aligned = np.array([np.interp(steps, x, y) for x, y in group.curves.values()])
+            label = f"{group.label} (n = {len(aligned)})".replace("$", r"\$")
+            (line,) = axes.plot(steps, interquartile_mean(aligned), label=label)
+            if interval := bootstrap_interval(aligned):
+                axes.fill_between(steps, *interval, color=line.get_color(), alpha=0.2, linewidth=0)
+        axes.grid(alpha=0.3)
+        axes.legend()
+        return figure
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import Image, display
+
+        from rl_mind.rendering.curves import as_png
+
+        display(Image(as_png(self.figure())))
+        print(self)
+
+
+def compare(*folders: Path | str) -> Comparison:
+    """Gather the finished runs in these folders, which may be runs, sweeps or folders of them."""
+    groups: dict[str, Group] = {}
+    left_out = []
+    for run in _find_runs(folders):
+        try:
+            stored = run.read_description()
+            settings = {
+                "algorithm": stored["algorithm"],
+                "task": stored["task"],
+                **_flatten(stored["config"]),
+            }
+            seed, history = settings.pop("train.seed"), run.read_history()
+            score = _final_score(run, history)
+            group = groups.setdefault(json.dumps(settings, sort_keys=True), Group())
+            if seed in group.scores:
+                raise ValueError(f"seed {seed} of these settings is already counted")
+        except (ValueError, LookupError, OSError) as problem:
+            left_out.append(f"{run.path}: {problem}")
+            continue
+        group.scores[seed] = score
+        group.curves[seed] = np.array(
+            [(r["step"], r["eval_return"]) for r in history if "eval_return" in r]
+        ).T
+    if not groups:
+        raise ValueError("\n".join(["there is no finished run to compare", *left_out]))
+    all_settings = list(map(json.loads, groups))
+    for settings, group in zip(all_settings, groups.values(), strict=True):
+        group.label = _label(settings, all_settings)
+    return Comparison(list(groups.values()), left_out)
+
+
+def _find_runs(folders: tuple[Path | str, ...]) -> Iterator[RunFolder]:
+    found: dict[Path, None] = {}
+    for folder in map(Path, folders):
+        if not folder.is_dir():
+            raise FileNotFoundError(f"{folder} is not a folder")
+        found |= {file.parent.resolve(): None for file in sorted(folder.rglob("config.json"))}
+    return map(RunFolder, found)
+
+
+def _final_score(run: RunFolder, history: list[dict[str, float]]) -> float:
+    summary = read_summary(run.path)
+    if summary and summary.error:
+        raise ValueError(f"it failed with {summary.error}")
+    if not history:
+        raise ValueError("it has no metrics yet")
+    if summary and summary.finished and summary.steps == history[-1]["step"]:
+        return float(summary.eval_return or 0)
+    trainer = Trainer.load(run.path)
+    with contextlib.closing(trainer.session):
+        if not trainer.is_finished:
+            raise ValueError("it has not finished")
+        return trainer.result().eval_return
+
+
+def _flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in config.items():
+        flat |= (
+            _flatten(value, f"{prefix}{name}.")
+            if isinstance(value, dict)
+            else {prefix + name: value}
+        )
+    return flat
+
+
+def _label(settings: dict[str, Any], everyone: list[dict[str, Any]]) -> str:
+    """The algorithm, and only what sets this group apart from others of its algorithm and task."""
+    names_task = any(other["task"] != settings["task"] for other in everyone)
+    words = [settings["algorithm"] or "unnamed", *([str(settings["task"])] if names_task else [])]
+    peers = [
+        o
+        for o in everyone
+        if (o["algorithm"], o["task"]) == (settings["algorithm"], settings["task"])
+    ]
+    differing = [
+        name for name, value in settings.items() if any(o.get(name) != value for o in peers)
+    ]
+    return " ".join(words + [f"{name}={settings[name]}" for name in differing])

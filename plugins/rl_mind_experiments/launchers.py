@@ -1,0 +1,127 @@
+"""Running jobs side by side, in local processes or on Ray."""
+
+import contextlib
+import os
+import signal
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from multiprocessing.connection import wait
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from rl_mind.processes import describe_exit, start_process
+
+POLL_SECONDS = 0.5
+
+Work = Callable[[bytes], None]
+Tick = Callable[[], None]
+
+
+def run_locally(
+    work: Work, payloads: Sequence[bytes], workers: int, tick: Tick
+) -> list[str | None]:
+    """Call `work` on each payload in a process of its own. Gives how each crashed, if it did.
+
+    `tick` is called while waiting. Ctrl-C is passed on, and the processes are waited for.
+    """
+    processes: list[Any] = []
+    try:
+        while (running := [p for p in processes if p.is_alive()]) or len(processes) < len(payloads):
+            if len(running) < workers and len(processes) < len(payloads):
+                processes.append(start_process(work, payloads[len(processes)], daemon=False))
+            else:
+                wait([process.sentinel for process in running], POLL_SECONDS)
+                tick()
+    except KeyboardInterrupt:
+        for process in processes:
+            if os.name == "posix" and process.is_alive():  # a Windows console tells them itself
+                os.kill(process.pid, signal.SIGINT)
+        for process in processes:
+            process.join()
+        raise
+    finally:
+        for process in processes:
+            process.kill()
+    return [f"its process {describe_exit(p)}" if p.exitcode else None for p in processes]
+
+
+def run_on_ray(work: Work, payloads: Sequence[bytes], workers: int, tick: Tick) -> list[str | None]:
+    """`run_locally` as Ray tasks, of one CPU each. Call it inside `ray_cluster`."""
+    import ray
+
+    task = ray.remote(num_cpus=1, max_retries=0)(work)
+    references: list[Any] = []
+    running: list[Any] = []
+    try:
+        while running or len(references) < len(payloads):
+            if len(running) < workers and len(references) < len(payloads):
+                references.append(task.remote(payloads[len(references)]))
+                running.append(references[-1])
+            else:
+                _, running = ray.wait(running, timeout=POLL_SECONDS)
+                tick()
+    except KeyboardInterrupt:
+        for reference in running:
+            ray.cancel(reference)  # arrives there as Ctrl-C
+        ray.wait(running, num_returns=len(running), timeout=60)
+        raise
+
+    def crash_of(reference: Any) -> str | None:
+        try:
+            ray.get(reference)
+        except ray.exceptions.RayError as error:
+            return f"its Ray task failed: {error}"
+        return None
+
+    return list(map(crash_of, references))
+
+
+@contextlib.contextmanager
+def ray_cluster(local_cpus: int) -> Iterator[int]:
+    """Give the number of CPUs of a Ray cluster.
+
+    That is the one this program is connected to; failing that, the one that `RAY_ADDRESS`
+    names; failing that, a private one on this machine, which is stopped afterwards.
+    """
+    with contextlib.ExitStack() as stack:
+        is_private = "RAY_ADDRESS" not in os.environ
+        options = stack.enter_context(_private_ray(local_cpus)) if is_private else {}
+        try:
+            import ray
+        except ImportError:
+            raise ImportError("Ray is not installed: pip install ray") from None
+        if not ray.is_initialized():
+            stack.callback(ray.shutdown)
+            ray.init(**options)
+        yield max(1, int(ray.cluster_resources().get("CPU", 1)))
+
+
+@contextlib.contextmanager
+def _private_ray(cpus: int) -> Iterator[dict[str, Any]]:
+    """Settings that keep a one-machine Ray on loopback. Some are read when Ray is imported.
+
+    Left alone, Ray reports usage, looks for its outward address, and queries cloud metadata
+    services unless it finds a bootstrap file in the home folder.
+    """
+    # In /tmp where there is one, because the path of a socket must be short.
+    with tempfile.TemporaryDirectory(
+        dir="/tmp" if os.name == "posix" else None, ignore_cleanup_errors=True
+    ) as home:
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}", "utf-8")
+        variables = {
+            "HOME": home,
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        }
+        with mock.patch.dict(os.environ, variables):
+            yield {
+                "address": "local",
+                "include_dashboard": False,
+                "_node_ip_address": "127.0.0.1",
+                "num_cpus": cpus,
+                "num_gpus": 0,
+                "resources": {"TPU": 0},
+                "object_store_memory": 100 * 2**20,
+                "_temp_dir": home,
+            }

@@ -1,0 +1,54 @@
+"""Statistics over seeds. One number per seed goes in: episodes of one run are not independent."""
+
+import math
+import warnings
+
+import numpy as np
+from scipy import stats
+
+N_RESAMPLES = 2_000
+
+
+def interquartile_mean(scores: np.ndarray, axis: int = 0) -> np.ndarray:
+    """The mean of the middle half: steadier than the mean, less wasteful than the median.
+
+    Recommended by Agarwal et al. (2021), "Deep reinforcement learning at the edge of the
+    statistical precipice".
+    """
+    return stats.trim_mean(scores, 0.25, axis=axis)
+
+
+def bootstrap_interval(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """A 95% percentile interval for the interquartile mean of `[seeds, ...]`; None for one seed.
+
+    With fewer than about ten seeds it is narrower than it should be.
+    """
+    if len(scores) < 2:
+        return None
+    resamples = np.random.default_rng(0).integers(len(scores), size=(N_RESAMPLES, len(scores)))
+    estimates = [
+        interquartile_mean(scores[chunk], axis=1) for chunk in np.array_split(resamples, 20)
+    ]
+    low, high = np.percentile(np.concatenate(estimates), [2.5, 97.5], axis=0)
+    return low, high
+
+
+def welch_p_value(first: np.ndarray, second: np.ndarray) -> float | None:
+    """How often equal means would look this different; variances may differ.
+
+    None where the test says nothing: with a single seed, or no spread on either side.
+    """
+    if min(len(first), len(second)) < 2 or np.ptp(first) == np.ptp(second) == 0:
+        return None
+    with warnings.catch_warnings(action="ignore"):  # it warns when one side has no spread
+        p_value = float(stats.ttest_ind(first, second, equal_var=False).pvalue)
+    return None if math.isnan(p_value) else p_value
+
+
+def holm_adjusted(p_values: list[float | None]) -> list[float | None]:
+    """Allow for having made many tests, one of which would be small by luck (Holm, 1979)."""
+    ranked = sorted((p, i) for i, p in enumerate(p_values) if p is not None)
+    adjusted, highest = list(p_values), 0.0
+    for rank, (p_value, i) in enumerate(ranked):
+        adjusted[i] = highest = max(highest, min(1.0, (len(ranked) - rank) * p_value))
+    return adjusted

@@ -1,0 +1,210 @@
+"""Many runs: each seed of each combination of settings, in an ordinary run folder."""
+
+import contextlib
+import dataclasses
+import hashlib
+import itertools
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+from tqdm.auto import tqdm
+
+from rl_mind.checks import require_count
+from rl_mind.notebook import run_directory
+from rl_mind.processes import usable_cores
+from rl_mind.training import AlgorithmConfig, Session, TrainingInterrupted
+from rl_mind.training.config import merge_settings
+from rl_mind.training.run_folder import RunFolder, locked
+from rl_mind_experiments.jobs import Job, run_job
+from rl_mind_experiments.launchers import ray_cluster, run_locally, run_on_ray
+from rl_mind_experiments.runs import RunSummary, read_summary, result_file
+
+MAX_RUNS = 10_000
+
+Plan = list[tuple[dict[str, Any], AlgorithmConfig]]
+
+
+def sweep(
+    algorithm: Any,
+    task: Any,
+    seeds: int | Iterable[int],
+    *,
+    preset: str | AlgorithmConfig = "balanced",
+    steps: int | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    out: Path | str | None = None,
+    stop_after: int | None = None,
+    workers: int | None = None,
+    batch: bool = True,
+    ray: bool = False,
+    progress: bool = True,
+) -> list[RunSummary]:
+    """Train every run that is not finished yet, and return them all, by setting and then seed.
+
+    Call it again with the same `out` to resume, or to add seeds or values. A run that fails has
+    an `error`, and does not stop the others. The first arguments are those of `Session`.
+
+    Args:
+        seeds: the seeds, or how many to take from 0 up.
+        grid: values to try for each setting, as in `{"gamma": [0.9, 0.99]}`.
+        stop_after: pause each run at this step.
+        workers: how many processes at once; by default one per core.
+        batch: let a process train its seeds as one computation, if the algorithm can. Rounding
+            then differs, so runs are not bit-identical to those of `rl-mind train`.
+        ray: use Ray for the processes; see `ray_cluster`. `out` must be on a shared disk.
+    """
+    seeds = range(require_count("seeds", seeds)) if not isinstance(seeds, Iterable) else seeds
+    seed_list = list(dict.fromkeys(itertools.islice(seeds, MAX_RUNS + 1)))
+    grid = dict(grid or {})
+    _check_size(seed_list, grid)
+    limit = usable_cores() if workers is None else require_count("workers", workers)
+
+    plan: Plan = []
+    for values in itertools.product(*grid.values()):
+        settings = dict(zip(grid, values, strict=True))
+        # Built in full, so that a bad value is refused before anything runs.
+        layered = merge_settings(merge_settings({}, overrides or {}), settings)
+        own_steps = None if "train.steps" in settings else steps
+        session = Session(algorithm, task, preset, steps=own_steps, overrides=layered)
+        session.close()
+        plan.append((settings, session.config))
+
+    with contextlib.ExitStack() as stack:
+        if ray:
+            cluster_cpus = stack.enter_context(ray_cluster(limit))
+            limit = workers or cluster_cpus
+        folder = Path(out or run_directory(f"sweep-{_slug(session.title)}")).absolute()
+        folder.mkdir(parents=True, exist_ok=True)
+        stack.enter_context(locked(folder))
+        budgets = _prepare_runs(
+            folder, (session.algorithm_name, session.task_name), plan, seed_list
+        )
+        runs = [run for run, _ in budgets]
+        template = Job(
+            runs=(),
+            algorithm=None if session.algorithm_name else algorithm,
+            task=None if session.task_name is not None else task,
+            stop_after=stop_after,
+            batch=batch and session.algorithm.run_together is not None,
+        )
+        goals = {run.run_dir: min(budget, stop_after or budget) for run, budget in budgets}
+        bar = tqdm(
+            desc=f"{session.title}, {len(runs)} runs",
+            total=sum(goals.values()),
+            unit="step",
+            unit_scale=True,
+            disable=not progress,
+        )
+
+        def tick() -> None:
+            bar.update(sum(_steps_done(run_dir, goal) for run_dir, goal in goals.items()) - bar.n)
+
+        try:
+            with bar:
+                _run_all(runs, template, run_on_ray if ray else run_locally, limit, tick)
+                tick()
+        except KeyboardInterrupt:
+            raise TrainingInterrupted(
+                f"Stopped. To resume, repeat the sweep with {folder} as out"
+            ) from None
+    return [read_summary(run.run_dir) or run for run in runs]
+
+
+def _check_size(seeds: list[int], grid: dict[str, Sequence[Any]]) -> None:
+    for name, values in grid.items():
+        if isinstance(values, str) or not isinstance(values, Sequence) or not values:
+            raise ValueError(f"grid[{name!r}] must be a list of values, got {values!r}")
+    if "train.seed" in grid:
+        raise ValueError("train.seed cannot be in the grid: list the seeds instead")
+    if not 0 < len(seeds) * math.prod(map(len, grid.values())) <= MAX_RUNS:
+        raise ValueError(f"a sweep has from 1 to {MAX_RUNS} runs")
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^\w=.,+-]+", "-", text, flags=re.ASCII).strip("-.")
+
+
+def _folder_name(settings: dict[str, Any]) -> str:
+    exact = ",".join(f"{name}={value}" for name, value in sorted(settings.items()))
+    readable = _slug(exact)[:80]
+    # The hash keeps apart settings that differ only in what a file name cannot show.
+    is_plain = readable == exact and exact == exact.lower()
+    return readable if is_plain else f"{readable}-{hashlib.sha256(exact.encode()).hexdigest()[:6]}"
+
+
+def _prepare_runs(
+    folder: Path, names: tuple[str | None, str | None], plan: Plan, seeds: list[int]
+) -> list[tuple[RunSummary, int]]:
+    """Each run and its budget. Folders are created once all that exist are known to match."""
+    runs, missing = {}, []
+    for (settings, unseeded), seed in itertools.product(plan, seeds):
+        config = unseeded.with_overrides(train={"seed": seed})
+        run_folder = RunFolder(folder / _folder_name(settings) / f"seed-{seed}")
+        wanted = (*names, config.to_dict())
+        if run_folder.path in runs:
+            continue
+        if not run_folder.config_file.exists():
+            missing.append((run_folder, wanted))
+        else:
+            stored = run_folder.read_description()
+            is_same = (stored["algorithm"], stored["task"]) == names
+            if not is_same or type(config).from_dict(stored["config"]) != config:
+                raise ValueError(
+                    f"{run_folder.path} holds a run with other settings. Repeat the sweep exactly "
+                    "to resume it, or choose another folder."
+                )
+        plain_settings = json.loads(json.dumps(settings))
+        runs[run_folder.path] = (
+            RunSummary(str(run_folder.path), int(seed), plain_settings),
+            config.train.steps,
+        )
+    for run_folder, wanted in missing:
+        run_folder.create(*wanted)
+    return list(runs.values())
+
+
+def _run_all(
+    runs: list[RunSummary],
+    template: Job,
+    launch: Callable[..., list[str | None]],
+    workers: int,
+    tick: Callable[[], None],
+) -> None:
+    def attempt(groups: list[list[RunSummary]]) -> list[tuple[RunSummary, str]]:
+        """The runs that their worker left without a result, and why."""
+        payloads = [cloudpickle.dumps(dataclasses.replace(template, runs=tuple(g))) for g in groups]
+        crashes = zip(groups, launch(run_job, payloads, workers, tick), strict=True)
+        return [
+            (run, crash or "it was interrupted")
+            for group, crash in crashes
+            for run in group
+            if not read_summary(run.run_dir)
+        ]
+
+    pending = [run for run in runs if not getattr(read_summary(run.run_dir), "finished", False)]
+    for run in pending:
+        result_file(run.run_dir).unlink(missing_ok=True)
+    # Neighbours share a worker, since they share a setting and so can be batched.
+    n_groups = min(workers, len(pending))
+    lost = attempt(
+        [
+            pending[i * len(pending) // n_groups : (i + 1) * len(pending) // n_groups]
+            for i in range(n_groups)
+        ]
+    )
+    # A crash takes its neighbours with it. Alone, only the run that caused it fails again.
+    for run, crash in attempt([[run] for run, _ in lost]):
+        dataclasses.replace(run, error=crash).save()
+
+
+def _steps_done(run_dir: str, goal: int) -> int:
+    if result_file(run_dir).exists():
+        return goal
+    history = RunFolder(run_dir).read_history()
+    return min(int(history[-1]["step"]), goal) if history else 0

@@ -1,0 +1,124 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from rl_mind.training import Trainer
+from rl_mind_experiments import sweep
+from support import cli
+from training.toy import Descent
+
+PPO = [
+    "ppo",
+    "CartPole-v1",
+    "--steps=2000",
+    "--set=epochs=2",
+    "--set=train.eval_every=1000",
+    "--json",
+]
+
+
+def results(*arguments):
+    done = cli(*arguments)
+    assert done.exit_code == 0, done.output
+    return json.loads(done.stdout)
+
+
+def hashes(runs):
+    return [run["weights_sha256"] for run in runs]
+
+
+def test_unbatched_runs_are_those_of_train_and_resume_exactly():
+    command = ["sweep", *PPO, "--seeds=3", "--seed=5", "--no-batch", "--workers=1", "--out=é sweep"]
+    paused = results(*command, "--stop-after=1000")
+    assert [(run["seed"], run["steps"], run["finished"]) for run in paused] == [
+        (s, 1024, False) for s in (5, 6, 7)
+    ]
+    finished = results(*command)
+    assert hashes(finished) == hashes(results("train", *PPO, f"--seed={s}") for s in (5, 6, 7))
+    assert results(*command) == finished  # even the times: nothing was run again
+    assert "other settings" in cli(*command, "--set=gamma=0.5").stderr
+
+
+def test_a_batched_grid_gives_ordinary_run_folders_to_compare():
+    grid = ["--grid=objective=clip,kl", "--grid", "network.hidden=[8,8]"]
+    runs = results("sweep", *PPO, "--seeds=3", *grid, "--out=sweep")
+    expected = [
+        ({"objective": o, "network.hidden": [8, 8]}, s) for o in ("clip", "kl") for s in range(3)
+    ]
+    assert [(run["settings"], run["seed"]) for run in runs] == expected
+    assert len(set(hashes(runs))) == 6 and all(run["train_seconds"] > 0 for run in runs)
+    assert (
+        results("evaluate", runs[4]["run_dir"], "--json")["eval_return"] == runs[4]["eval_return"]
+    )
+
+    compared = results("compare", "sweep", "--json")
+    assert [(g["label"], g["seeds"]) for g in compared["groups"]] == [
+        ("ppo objective=clip", 3),
+        ("ppo objective=kl", 3),
+    ]
+    assert compared["groups"][1]["mean"] == pytest.approx(
+        sum(r["eval_return"] for r in runs[3:]) / 3
+    )
+    assert Path("sweep/comparison.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_run_that_raises_or_crashes_fails_alone_and_is_tried_again_next_time():
+    class Fragile(Descent):
+        def step(self):
+            if Path("broken").exists() and self.steps == 50:
+                if self.config.train.seed == 0:
+                    raise ValueError("oops")
+                if self.config.train.seed == 1:
+                    os._exit(9)
+            return super().step()
+
+    Path("broken").touch()
+    first = sweep(Fragile, "", 3, out="sweep", workers=1)
+    assert [run.error for run in first] == [
+        "ValueError: oops",
+        "its process exited with code 9",
+        None,
+    ]
+    Path("broken").unlink()
+    second = sweep(Fragile, "", 4, out="sweep", workers=1)
+    assert all(run.finished for run in second) and second[2] == first[2]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+def test_ctrl_c_checkpoints_every_seed_of_a_batch():
+    endless = ["sweep", *PPO, "--steps=100000000", "--seeds=3", "--workers=1", "--out=sweep"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "rl_mind", *endless], stderr=subprocess.PIPE
+    ) as process:
+        metrics = Path("sweep/seed-2/metrics.jsonl")
+        while process.poll() is None and not (
+            metrics.exists() and metrics.read_text().count("\n") > 1
+        ):
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        message = process.stderr.read().decode()
+    assert process.returncode == 130 and "To resume" in message and "Traceback" not in message
+    assert all(Trainer.load(f"sweep/seed-{seed}").algorithm.steps >= 1000 for seed in range(3))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("--seeds=2 --grid=gama=0.9,0.99", "'gamma'"),
+        ("--seeds=2 --grid=gamma=0.9,7", "got 7"),
+        ("--seeds=2 --grid=gamma=", "list of values"),
+        ("--seeds=2 --grid=train.seed=1,2", "train.seed"),
+        ("--seeds=1000000000000", "10000 runs"),
+        ("--seeds=2 --ray", "pip install ray"),
+    ],
+)
+def test_a_bad_sweep_is_refused_before_anything_runs(arguments, complaint, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    done = cli("sweep", *PPO, *arguments.split())
+    assert done.exit_code == 1 and complaint in done.stderr and not list(Path().iterdir())
