@@ -94,6 +94,11 @@ class GaussianNoiseActor(Actor[Action]):
         return self.actor.act(obs)
 
 
+def linear_schedule(start: float, end: float, progress: float, *, until: float) -> float:
+    """From `start` to `end` as `progress` goes from 0 to `until`, and `end` from then on."""
+    return end if progress >= until else start + (end - start) * progress / until
+
+
 def box_bounds(box: Any) -> tuple[Tensor, Tensor]:
     """The low and high corners of a Box, as float32 tensors."""
     return torch.tensor(box.low.astype(np.float32)), torch.tensor(box.high.astype(np.float32))

@@ -13,7 +13,7 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional
 
-from rl_mind.actors import EpsilonGreedyActor
+from rl_mind.actors import EpsilonGreedyActor, linear_schedule
 from rl_mind.checks import require_same_shape
 from rl_mind.collectors import RolloutCollector
 from rl_mind.core import Action, Obs
@@ -154,7 +154,10 @@ class DQN(EnvAlgorithm[DQNConfig]):
     def step(self) -> Metrics:
         config, steps_before = self.config, self.steps
         is_warming_up = self.steps < config.warmup_steps
-        self.actor.epsilon = 1.0 if is_warming_up else self.epsilon()
+        epsilon = linear_schedule(
+            1.0, config.final_epsilon, self.progress, until=config.exploration_fraction
+        )
+        self.actor.epsilon = 1.0 if is_warming_up else epsilon
         if config.anneal:
             self.optimizer.learning_rate = config.learning_rate * (1 - self.progress)
 
@@ -170,13 +173,6 @@ class DQN(EnvAlgorithm[DQNConfig]):
             for batch in draw_batches(self.replay, config, self.generator, self.device):
                 loss = self.optimizer.minimize(self.loss, batch)["loss"]
         return {"loss": loss, "epsilon": self.actor.epsilon}
-
-    def epsilon(self) -> float:
-        if self.progress >= self.config.exploration_fraction:
-            return self.config.final_epsilon
-        return (
-            1 - (1 - self.config.final_epsilon) * self.progress / self.config.exploration_fraction
-        )
 
     def remember(self, rollout: Rollout[Action]) -> None:
         if self.waiting is not None:

@@ -11,7 +11,7 @@ from rl_mind_deep.returns import gae
 
 def clip_figure(clip: float) -> Figure:
     """One sample's objective against its probability ratio, for a good and a bad action."""
-    figure = Figure(figsize=(8, 3.2), layout="constrained")
+    figure = Figure(figsize=(8, 3.5), layout="constrained")
     ratios = torch.linspace(0.2, 1.8, 161)[:, None]
     for axes, advantage in zip(figure.subplots(1, 2), (1.0, -1.0), strict=True):
         loss_at = torch.vmap(ppo_clip_loss, in_dims=(0, None, None))
@@ -23,7 +23,7 @@ def clip_figure(clip: float) -> Figure:
         verdict = "better" if advantage > 0 else "worse"
         title = rf"{verdict} than expected: $\hat A = {advantage:+.0f}$"
         axes.set(title=title, xlabel=r"probability ratio $\rho$", ylabel="objective")
-        axes.legend()
+    figure.legend(handles=axes.lines, loc="outside lower center", ncols=3, frameon=False)
     return figure
 
 

@@ -8,6 +8,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from rl_mind.actors import linear_schedule
 from rl_mind.collectors import RolloutCollector
 from rl_mind.core import Action, Actor
 from rl_mind.training import (
@@ -93,11 +94,8 @@ class ControlConfig(EnvAlgorithmConfig):
     """What the table starts from. A high value makes untried actions attractive."""
 
     def epsilon_at(self, progress: float) -> float:
-        if progress >= self.exploration_fraction:
-            return self.final_epsilon
-        return (
-            self.epsilon
-            + (self.final_epsilon - self.epsilon) * progress / self.exploration_fraction
+        return linear_schedule(
+            self.epsilon, self.final_epsilon, progress, until=self.exploration_fraction
         )
 
 

@@ -36,7 +36,10 @@ class LiveCurve:
         self._drawn_at = 0.0
 
     def add(self, step: float, value: float, label: str = "", run: Any = None) -> None:
-        self.runs.setdefault(label, {}).setdefault(run, []).append((step, float(value)))
+        points = self.runs.setdefault(label, {}).setdefault(run, [])
+        if points and step < points[-1][0]:  # its cell is being run again
+            points.clear()
+        points.append((step, float(value)))
         if time.monotonic() - self._drawn_at > SECONDS_BETWEEN_DRAWINGS:
             self.show()
 
@@ -52,7 +55,7 @@ class LiveCurve:
         return on_row
 
     def figure(self) -> Figure:
-        figure = Figure(figsize=(7, 3.4), layout="constrained")
+        figure = Figure(figsize=(7, 3.7), layout="constrained")
         axes = figure.add_subplot(title=self.title, xlabel="environment steps", ylabel=self.ylabel)
         for number, (label, runs) in enumerate(self.runs.items()):
             curves = [np.array(points).T for points in runs.values()]
@@ -67,7 +70,7 @@ class LiveCurve:
         axes.set_yscale(self.yscale)
         axes.grid(alpha=0.3)
         if any(self.runs):
-            axes.legend()
+            figure.legend(loc="outside lower center", ncols=3, frameon=False)
         return figure
 
     def show(self) -> None:

@@ -7,7 +7,7 @@ from gymnasium.spaces import Box, Discrete
 from torch import nn
 
 from rl_mind import build_mlp, soft_update
-from rl_mind.actors import EpsilonGreedyActor, GaussianNoiseActor, RandomActor
+from rl_mind.actors import EpsilonGreedyActor, GaussianNoiseActor, RandomActor, linear_schedule
 from rl_mind.nn import Normalizer
 from support import Constant
 
@@ -80,6 +80,11 @@ def test_epsilon_greedy_frequencies():
     actor = EpsilonGreedyActor(lambda obs: obs + torch.tensor([2, 6]), 0.2)
     assert actor(OBS).value.float().mean() == pytest.approx(0.9, abs=0.01)
     assert actor.act(OBS).all()
+
+
+def test_a_schedule_falls_and_then_holds():
+    assert [linear_schedule(1, 0.5, p, until=0.5) for p in (0, 0.25, 0.5, 1)] == [1, 0.75, 0.5, 0.5]
+    assert linear_schedule(1, 0.5, 0, until=0) == 0.5
 
 
 def test_gaussian_noise_scales_with_the_bounds_and_stays_inside():

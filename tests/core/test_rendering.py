@@ -91,7 +91,7 @@ def test_rendering_without_a_display_is_quiet():
 
 def test_the_bold_curve_is_the_median_of_the_runs_so_far():
     curve = LiveCurve()
-    for seed, values in enumerate([[1, 2], [3, 4], [9]]):
+    for seed, values in [(0, [7, 7, 7]), (0, [1, 2]), (1, [3, 4]), (2, [9])]:  # 0 is run twice
         for step, value in enumerate(values):
             curve.follow("label", seed)({"step": step, "eval_return": value})
     assert curve.figure().axes[0].lines[-1].get_ydata().tolist() == [3, 3]

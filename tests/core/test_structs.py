@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rl_mind import Action, Actor, TensorStruct, minibatches
-from rl_mind.core import dict_struct
+from rl_mind.core import dict_struct, split
 from support import numbered
 
 
@@ -46,7 +46,7 @@ def test_indexing_agrees_with_a_list(rows, data):
 def test_joining_agrees_with_lists(parts):
     whole = Nested.cat([nested(part) for part in parts])
     assert whole == nested([row for part in parts for row in part])
-    assert TensorStruct.stack(list(whole)) == whole
+    assert TensorStruct.stack(list(whole)) == whole == Nested.cat(split(whole, 3))
 
 
 @given(lists, st.data())

@@ -1,4 +1,4 @@
-"""Runs stored in format 1 must always open. Add new ones to `tests/stored/`; never rewrite these."""
+"""Runs stored in format 1 must always open. Add to `tests/stored/`; never rewrite it."""
 
 import json
 import shutil
