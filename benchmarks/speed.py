@@ -17,8 +17,11 @@ import sys
 import tempfile
 import venv
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 HERE = Path(__file__).resolve().parent
 PEERS = [
@@ -54,9 +57,10 @@ def side(python: str, script: str) -> Side:
     return measure
 
 
-def in_turn(*measurements: Callable[[], float], rounds: int = 3) -> list[float]:
+def in_turn(*measurements: Callable[[], Any], rounds: int = 3) -> list[Any]:
+    """The median of each, so that a slow spell of the machine does not fall on one side only."""
     results = [[measure() for measure in measurements] for _ in range(rounds)]
-    return [statistics.median(column) for column in zip(*results, strict=True)]
+    return np.median(results, axis=0).tolist()
 
 
 def report(
@@ -73,13 +77,15 @@ def report(
 
 def environments(ours: Side, theirs: Side) -> None:
     for task in ("CartPole-v1", "Pendulum-v1", "Acrobot-v1"):
-        rates = ours("step_rates", task, SIZES)
-        for peer in ("envpool", "gymnasium's NumPy version")[: 2 if task == "CartPole-v1" else 1]:
-            for copies, *pair in zip(
-                SIZES, rates, theirs("step_rates", peer, task, SIZES), strict=True
-            ):
+        peers = ["envpool", "gymnasium's NumPy version"][: 2 if task == "CartPole-v1" else 1]
+        rates, *peer_rates = in_turn(
+            partial(ours, "step_rates", task, SIZES),
+            *(partial(theirs, "step_rates", peer, task, SIZES) for peer in peers),
+        )
+        for peer, their_rates in zip(peers, peer_rates, strict=True):
+            for copies, our_rate, their_rate in zip(SIZES, rates, their_rates, strict=True):
                 target = 1.5 if peer != "envpool" else 3 if copies == 1 else 5
-                report(f"{task}, {copies} at once", peer, *pair, target)
+                report(f"{task}, {copies} at once", peer, our_rate, their_rate, target)
     loops = in_turn(lambda: ours("collect_and_add"), lambda: theirs("collect_and_add"))
     report("`buffer.add(collector.collect(1))`", "rl-mind 0.4.0", *loops, 2)
 
@@ -98,13 +104,11 @@ def pool(ours: Side, theirs: Side) -> None:
 
 
 def training(ours: Side, theirs: Side) -> None:
-    for name, workload in WORKLOADS.items():
+    for name, (warm_steps, steps) in WORKLOADS.items():
         one, peer, ten = in_turn(
-            lambda name=name, workload=workload: ours("training_rate", name, *workload),
-            lambda name=name, workload=workload: theirs("training_rate", name, *workload),
-            lambda name=name, workload=workload: ours(
-                "training_rate", name, workload[0], workload[1] // 2, 10
-            ),
+            partial(ours, "training_rate", name, warm_steps, steps),
+            partial(theirs, "training_rate", name, warm_steps, steps),
+            partial(ours, "training_rate", name, warm_steps, steps // 2, 10),
         )
         report(f"{name.upper()}, one seed", "SB3", one, peer, 2)
         report(f"{name.upper()}, ten seeds summed", "SB3", ten, peer, 4)

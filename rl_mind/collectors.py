@@ -34,6 +34,11 @@ def _detached_copy(tensor: Tensor) -> Tensor:
     return tensor.detach().clone() if tensor.requires_grad else tensor.clone()
 
 
+def _without(batch: Any, unwanted: Tensor) -> Any:
+    rows = (~unwanted).nonzero()[:, 0]  # found once, where a mask would search for each field
+    return map_tensors(lambda tensor: tensor.index_select(0, rows.to(tensor.device)), batch)
+
+
 class Collector(Generic[ActionT]):
     """What the three collectors share. `steps` counts environment steps over all calls."""
 
@@ -114,7 +119,7 @@ class TransitionCollector(Collector[ActionT]):
             for _ in range(n_steps):
                 obs, action, step, was_resetting = self._step_copies()
                 batch = Transitions(obs, action, step.reward, step.next_obs, step.terminated)
-                batches.append(batch if was_resetting is None else batch[~was_resetting])
+                batches.append(batch if was_resetting is None else _without(batch, was_resetting))
         transitions = Transitions.cat(batches) if n_steps > 1 else batches[0]
         self.steps += transitions.reward.shape[0]
         return transitions

@@ -84,8 +84,11 @@ def map_tensors(fn: Callable[[Tensor], Any], tree: Tree) -> Tree:
         return fn(tree)
     if not isinstance(tree, TensorStruct):
         return tree
-    cls = type(tree)
-    return cls(**{name: map_tensors(fn, getattr(tree, name)) for name in field_names(cls)})
+    cls, fields = type(tree), {}
+    for name in field_names(cls):
+        value = getattr(tree, name)
+        fields[name] = fn(value) if type(value) is Tensor else map_tensors(fn, value)
+    return cls(**fields)
 
 
 def join(combine: Callable[[list[Tensor]], Tensor], items: Sequence[Tree]) -> Tree:

@@ -20,7 +20,7 @@ from rl_mind.checks import require_count, suggest
 from rl_mind.core import Obs, named_tensors
 from rl_mind.plugins import registry
 from rl_mind.recipe import EnvRecipe, EnvSource, Wrapper
-from rl_mind.spaces import action_array, all_finite, observation_batcher, require_supported_actions
+from rl_mind.spaces import action_reader, all_finite, observation_batcher
 
 BACKENDS = ("gymnasium", "compiled", "pool", "auto")
 
@@ -96,7 +96,7 @@ class VecEnv:
         # What a twin is made with: the name that "auto" came to, or the caller's own factory.
         self._backend_choice = backend if callable(backend) else self._backend.name
         self.observation_space = self._backend.observation_space
-        require_supported_actions(self._backend.action_space)
+        self._prepare_actions = action_reader(self._backend.action_space, self.num_envs)
         self._batch = observation_batcher(self.observation_space)
         self._watches_for_non_finite = self._backend.name != "compiled"  # whose physics is bounded
         # Counts resets and steps, so that a collector can tell if someone else has moved us.
@@ -161,30 +161,33 @@ class VecEnv:
         """Step every copy. Actions are checked before any copy moves, and never clipped."""
         if self.clock == 0 and not getattr(self._backend, "was_reset_by_hand", False):
             raise gym.error.ResetNeeded("call reset() before step()")
-        result = self._backend.step(self._prepare_actions(actions))
+        obs, next_obs, reward, terminated, truncated = self._backend.step(
+            self._prepare_actions(actions)
+        )
         self.clock += 1
+        batch, reward = self._batch, np.array(reward, np.float32)
         step = EnvStep(
-            obs=self._batch(result.obs),
-            next_obs=self._batch(result.next_obs),
-            reward=torch.from_numpy(np.array(result.reward, dtype=np.float32)),
-            terminated=torch.from_numpy(np.array(result.terminated, dtype=np.bool_)),
-            truncated=torch.from_numpy(np.array(result.truncated, dtype=np.bool_)),
+            batch(obs),
+            batch(next_obs),
+            torch.from_numpy(reward),
+            torch.from_numpy(np.array(terminated, bool)),
+            torch.from_numpy(np.array(truncated, bool)),
         )
         if self._watches_for_non_finite:
+            if not all_finite(reward):
+                self._report_non_finite("reward", step.reward)
             self._report_non_finite("observation", step.next_obs)
-            self._report_non_finite("reward", step.reward)
         return step
 
-    def _prepare_actions(self, actions: Any) -> np.ndarray:
-        return action_array(actions, self._backend.action_space, self.num_envs)
-
     def _report_non_finite(self, what: str, batch: Obs) -> None:
-        for _, tensor in [((), batch)] if isinstance(batch, Tensor) else named_tensors(batch):
-            if self._watches_for_non_finite and not all_finite(array := tensor.numpy()):
-                self._watches_for_non_finite = False
-                where = f"copy {np.argwhere(~np.isfinite(array))[0, 0]} of {self.env_name}"
-                message = f"{where} returned a non-finite {what} (NaN or infinite)"
-                warnings.warn(message, RuntimeWarning, stacklevel=3)
+        if type(batch) is not Tensor:
+            for _, tensor in named_tensors(batch):
+                self._report_non_finite(what, tensor)
+        elif self._watches_for_non_finite and not all_finite(array := batch.numpy()):
+            self._watches_for_non_finite = False
+            where = f"copy {np.argwhere(~np.isfinite(array))[0, 0]} of {self.env_name}"
+            message = f"{where} returned a non-finite {what} (NaN or infinite)"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
 
     def reset_copy(self, index: int) -> Obs:
         """Restart one copy, and return its observation as a batch of one."""
@@ -259,7 +262,8 @@ class VecEnv:
 
     def __getstate__(self) -> dict[str, Any]:
         # Live copies hold things that do not pickle (Box2D worlds, windows): rebuild and replay.
-        attributes = {k: v for k, v in vars(self).items() if k not in ("_backend", "_batch")}
+        rebuilt = ("_backend", "_batch", "_prepare_actions")
+        attributes = {k: v for k, v in vars(self).items() if k not in rebuilt}
         return {"attributes": cloudpickle.dumps(attributes), "state": self.state_dict()}
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:

@@ -20,7 +20,7 @@ from rl_mind.env import Seed, VecEnv
 from rl_mind.nn import evaluating
 from rl_mind.notebook import is_notebook, video_display
 from rl_mind.recipe import EnvRecipe, EnvSource, Wrapper
-from rl_mind.spaces import action_array, observation_batcher
+from rl_mind.spaces import action_reader, observation_batcher
 
 if TYPE_CHECKING:
     from rl_mind.rendering import Trimmer
@@ -180,9 +180,11 @@ def actor_policy(actor: Actor[Any], action_space: Space) -> Callable[[Any], Any]
 def batched_policy(
     actor: Actor[Any], action_space: Space, batch: Callable[[Any], Obs]
 ) -> Callable[[Any], Any]:
+    read_actions = action_reader(action_space, num_envs=1)
+
     def policy(obs: Any) -> Any:
         with evaluating(actor):
-            (action,) = action_array(actor.act(batch([obs])), action_space, num_envs=1)
+            (action,) = read_actions(actor.act(batch([obs])))
         return int(action) if isinstance(action_space, spaces.Discrete) else action
 
     return policy

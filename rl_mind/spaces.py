@@ -45,7 +45,7 @@ def struct_parts(space: Space) -> dict[str, tuple[Any, Space]] | None:
 
 
 def _array_batcher(dtype: type) -> Batcher:
-    return lambda rows: torch.from_numpy(np.array(rows, dtype=dtype))
+    return lambda rows: torch.from_numpy(np.array(rows, dtype))
 
 
 def _struct_batcher(parts: dict[str, tuple[Any, Space]]) -> Batcher:
@@ -80,32 +80,35 @@ def require_supported_actions(space: Space) -> None:
         )
 
 
-def action_array(actions: Any, space: Any, num_envs: int) -> np.ndarray:
-    """Check a batch of actions and return a copy `[B, *space.shape]` in the space's dtype.
-
-    Box actions may lie outside their bounds: clipping is the environment's decision.
+def action_reader(space: Any, num_envs: int) -> Callable[[Any], np.ndarray]:
+    """A function that checks a batch of actions, and copies it to `[B, *space.shape]` in the
+    space's dtype. Box actions may lie outside their bounds: clipping is the environment's choice.
     """
-    try:
-        array = actions.numpy()
-    except (AttributeError, RuntimeError, TypeError):  # not a plain tensor on the CPU
-        array = _to_numpy(actions)
+    require_supported_actions(space)
+    shape, dtype, row_size = (num_envs, *space.shape), space.dtype, math.prod(space.shape)
+    other_shapes = [(num_envs, row_size), *([(num_envs,)] if row_size == 1 else [])]
+    are_choices = None if isinstance(space, spaces.Box) else _choice_test(space)
 
-    shape = (num_envs, *space.shape)
-    if array.shape != shape:
-        row_size = math.prod(space.shape)
-        if array.shape != (num_envs, row_size) and (array.shape, row_size) != ((num_envs,), 1):
-            raise ValueError(
-                f"actions must have shape {list(shape)}, one row per copy, got {list(array.shape)}"
-            )
-        array = array.reshape(shape)
-    is_float = array.dtype.kind == "f"
-    if is_float and not all_finite(array):
-        raise ValueError(f"actions must be finite, got {array}. Has the actor diverged?")
-    if not isinstance(space, spaces.Box) and (
-        not _are_choices(array, space) or (is_float and (array % 1).any())
-    ):
-        raise ValueError(f"actions must be whole numbers within {space}, got {array}")
-    return array.astype(space.dtype, order="C")
+    def read(actions: Any) -> np.ndarray:
+        try:
+            array = actions.numpy()
+        except (AttributeError, RuntimeError, TypeError):  # not a plain tensor on the CPU
+            array = _to_numpy(actions)
+        if array.shape != shape:
+            if array.shape not in other_shapes:
+                raise ValueError(
+                    f"actions must have shape {list(shape)}, one row per copy, "
+                    f"got {list(array.shape)}"
+                )
+            array = array.reshape(shape)
+        is_float = array.dtype.kind == "f"
+        if is_float and not all_finite(array):
+            raise ValueError(f"actions must be finite, got {array}. Has the actor diverged?")
+        if are_choices and (not are_choices(array) or (is_float and (array % 1).any())):
+            raise ValueError(f"actions must be whole numbers within {space}, got {array}")
+        return array.astype(dtype, "C")
+
+    return read
 
 
 def _to_numpy(actions: Any) -> np.ndarray:
@@ -121,15 +124,13 @@ def _to_numpy(actions: Any) -> np.ndarray:
     return array
 
 
-def _are_choices(array: np.ndarray, space: Any) -> bool:
+def _choice_test(space: Any) -> Callable[[np.ndarray], Any]:
     if isinstance(space, spaces.Discrete):
+        first, end = int(space.start), int(space.start + space.n)
         # argmin and argmax start several times faster than min and max.
-        lowest, highest, start = (
-            array.item(array.argmin()),
-            array.item(array.argmax()),
-            int(space.start),
+        return lambda array: (
+            first <= array.item(array.argmin()) and array.item(array.argmax()) < end
         )
-        return start <= lowest and highest < start + int(space.n)
     if isinstance(space, spaces.MultiDiscrete):
-        return bool(((array >= space.start) & (array < space.start + space.nvec)).all())
-    return bool(((array == 0) | (array == 1)).all())
+        return lambda array: ((array >= space.start) & (array < space.start + space.nvec)).all()
+    return lambda array: ((array == 0) | (array == 1)).all()

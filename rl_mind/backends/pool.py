@@ -12,6 +12,7 @@ import cloudpickle
 import numpy as np
 
 from rl_mind.backends import BackendStep, worker
+from rl_mind.backends.channel import Channel
 from rl_mind.backends.in_process import time_limit_of
 from rl_mind.backends.shared_memory import IDLE, SharedArrays
 from rl_mind.checks import require_count
@@ -28,7 +29,7 @@ class PoolError(RuntimeError):
 
 class Handle(NamedTuple):
     process: BaseProcess
-    pipe: Any
+    pipe: Channel
     copies: range
 
 
@@ -73,7 +74,7 @@ class PoolBackend:
             ours, theirs = CONTEXT.Pipe()
             arguments = (theirs, pickled, same_step_reset, copies, number, shared)
             self._workers.append(
-                Handle(start_process(worker.serve, *arguments, daemon=True), ours, copies)
+                Handle(start_process(worker.serve, *arguments, daemon=True), Channel(ours), copies)
             )
             theirs.close()  # so that a worker's death reads as the end of its pipe
         for number in range(n_workers):
@@ -87,16 +88,16 @@ class PoolBackend:
         arguments = arguments or dict.fromkeys(range(len(self._workers)), ())
         for number, own in arguments.items():
             with contextlib.suppress(ConnectionError):  # waiting for the answer will say why
-                self._workers[number].pipe.send((self._ticket, method, own))
+                self._workers[number].pipe.send(self._ticket, method, own)
         return [self._receive(number, self._timeout) for number in arguments]
 
     def _receive(self, number: int, timeout: float) -> Any:
         process, pipe, _ = self._workers[number]
         busy_with, since = None, 0.0
         while True:
-            if pipe.poll(min(timeout, 1.0) / 4):
+            if pipe.wait(min(timeout, 1.0) / 4):
                 try:
-                    ticket, result, error = pipe.recv()
+                    ticket, result, error = pipe.receive()
                 except (EOFError, ConnectionError):
                     process.join(5)
                     raise self._failure(

@@ -1,6 +1,7 @@
 """A pool's worker: the in-process backend on a few copies. It does not import torch."""
 
 import contextlib
+import os
 import signal
 import traceback
 from multiprocessing.connection import Connection
@@ -8,8 +9,11 @@ from typing import Any
 
 import cloudpickle
 
+from rl_mind.backends.channel import Channel
 from rl_mind.backends.in_process import GymnasiumBackend
 from rl_mind.backends.shared_memory import IDLE, SharedArrays, write_row
+
+AWAKE_SECONDS = 0.001  # about as long as a small network takes to choose the next actions
 
 
 class Worker(GymnasiumBackend):
@@ -35,22 +39,25 @@ class Worker(GymnasiumBackend):
         self.reset(seeds, options)
 
     def step_all(self) -> None:
-        arrays = self.arrays
-        actions = arrays["actions"][self.copies.start : self.copies.stop].copy()
+        arrays, own = self.arrays, slice(self.copies.start, self.copies.stop)
+        actions, outcomes = arrays["actions"][own].copy(), []
         for i, copy in enumerate(self.copies):
             self.busy_with[0] = copy
-            obs, next_obs, reward, terminated, truncated = self.step_copy(i, actions[i])
+            obs, next_obs, *outcome = self.step_copy(i, actions[i])
             write_row(arrays["obs"], copy, obs)
             write_row(arrays["next_obs"], copy, next_obs)
-            arrays["reward"][copy] = reward
-            arrays["terminated"][copy], arrays["truncated"][copy] = terminated, truncated
+            outcomes.append(outcome)
+        for name, column in zip(
+            ("reward", "terminated", "truncated"), zip(*outcomes, strict=True), strict=True
+        ):
+            arrays[name][own] = column
 
     def get_infos(self) -> list[dict[str, Any]]:
         return self.infos
 
 
 def serve(
-    pipe: Connection,
+    connection: Connection,
     recipe: bytes,
     same_step_reset: bool,
     copies: range,
@@ -59,7 +66,11 @@ def serve(
 ) -> None:
     """Answer (ticket, method, arguments) with (ticket, result, traceback) until the pipe closes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
-    ticket = 0
+    if hasattr(os, "SCHED_BATCH"):
+        # Once woken, do not push the parent off its core before it has told the other workers.
+        with contextlib.suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    pipe, ticket = Channel(connection), 0
     try:
         worker = Worker(cloudpickle.loads(recipe), same_step_reset, copies, number, shared.attach())
         result = None
@@ -67,10 +78,11 @@ def serve(
             while True:
                 worker.busy_with[0] = IDLE
                 try:
-                    pipe.send((ticket, result, None))
-                    ticket, method, arguments = pipe.recv()
+                    pipe.send(ticket, result, None)
+                    pipe.stay_awake(AWAKE_SECONDS)
+                    ticket, method, arguments = pipe.receive()
                 except (EOFError, ConnectionError):
                     return
                 result = getattr(worker, method)(*arguments)
     except Exception:
-        pipe.send((ticket, None, traceback.format_exc()))
+        pipe.send(ticket, None, traceback.format_exc())

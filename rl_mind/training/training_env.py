@@ -19,6 +19,11 @@ class TrainingEnv(VecEnv):
 
     def _start(self, *args: Any) -> None:
         super()._start(*args)
+        read, space = self._prepare_actions, self.action_space
+        if isinstance(space, spaces.Box):
+            self._prepare_actions = lambda actions: np.minimum(
+                np.maximum(read(actions), space.low), space.high
+            )
         self.steps = 0
         self.finished_returns: list[float] = []
         self._running_returns = np.zeros(self.num_envs)
@@ -26,14 +31,6 @@ class TrainingEnv(VecEnv):
     def reset(self, **kwargs: Any) -> Obs:
         self._running_returns[:] = 0
         return super().reset(**kwargs)
-
-    def _prepare_actions(self, actions: Any) -> np.ndarray:
-        array, space = super()._prepare_actions(actions), self._backend.action_space
-        return (
-            np.minimum(np.maximum(array, space.low), space.high)
-            if isinstance(space, spaces.Box)
-            else array
-        )
 
     def step(self, actions: Any) -> EnvStep:
         step = super().step(actions)
