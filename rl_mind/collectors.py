@@ -9,11 +9,15 @@ import torch
 from torch import Tensor
 
 from rl_mind.checks import require_count
-from rl_mind.core import ActionT, Actor, Obs, field_names, map_tensors, require_action
+from rl_mind.core import ActionT, Actor, Obs, field_names, join, map_tensors, require_action
 from rl_mind.data import Episode, Rollout, Transitions
 from rl_mind.env import EnvStep, VecEnv
 
 MAX_EPISODE_STEPS = 20_000
+
+
+Record = tuple[Obs, Any, EnvStep, Tensor | None]
+"""One step: what the actor saw and did, what came of it, and which copies were only reset."""
 
 
 def step_cap(env: Any, max_steps: int | None) -> int:
@@ -69,8 +73,7 @@ class Collector(Generic[ActionT]):
         elif self._obs is None or self._env_position() != self._left_at[1:]:
             self._start_episodes()
 
-    def _step_copies(self) -> tuple[Obs, ActionT, EnvStep, Tensor | None]:
-        """What the actor saw and did, what came of it, and which copies were only reset."""
+    def _step_copies(self) -> Record:
         env, obs, was_resetting = self.env, self._obs, self._resetting
         # Whoever is handed a tensor may edit it in place, so the record keeps its own.
         action = require_action(self.actor(_copy(obs)))
@@ -87,11 +90,6 @@ class Collector(Generic[ActionT]):
             self._resetting = step.done if some_ended else None
         self._remember_position()
         return obs, recorded_action, step, was_resetting
-
-    def _record_step(self) -> tuple[Rollout[ActionT], Tensor | None]:
-        obs, action, step, was_resetting = self._step_copies()
-        row = Rollout(obs, action, step.reward, step.next_obs, step.terminated, step.truncated)
-        return row, was_resetting
 
     def state_dict(self) -> dict[str, Any]:
         """Where collection stands. Save the environment's `state_dict()` beside it."""
@@ -141,7 +139,7 @@ class RolloutCollector(Collector[ActionT]):
         """A rollout `[n_steps, B, ...]`."""
         n_steps = require_count("n_steps", n_steps)
         self._start_episodes_if_needed()
-        rollout = Rollout.stack([self._record_step()[0] for _ in range(n_steps)])
+        rollout = _as_rollout([self._step_copies() for _ in range(n_steps)])
         self.steps += n_steps * self.env.num_envs
         return rollout
 
@@ -165,12 +163,12 @@ class EpisodeCollector(Collector[ActionT]):
         n_episodes = require_count("n_episodes", n_episodes, minimum=0)
         cap, num_envs = step_cap(self.env, self.max_steps), self.env.num_envs
         self._start_episodes()
-        steps: list[Rollout[ActionT]] = []
+        steps: list[Record] = []
         spans: list[tuple[int, slice]] = []
         started_at = dict.fromkeys(range(min(n_episodes, num_envs)), 0)  # by copy
         while started_at:
-            step, was_resetting = self._record_step()
-            steps.append(step)
+            steps.append(self._step_copies())
+            _, _, step, was_resetting = steps[-1]
             self.steps += num_envs - (0 if was_resetting is None else int(was_resetting.sum()))
             for copy, done in enumerate(step.done.tolist()):
                 if done and copy in started_at:
@@ -184,8 +182,16 @@ class EpisodeCollector(Collector[ActionT]):
                 )
         if not spans:
             return []
-        rollout = Rollout.stack(steps)
+        rollout = _as_rollout(steps)
         return [_as_episode(_copy(rollout[span, copy])) for copy, span in spans]
+
+
+def _as_rollout(records: list[Record]) -> Rollout[Any]:
+    rows = [
+        (obs, action, s.reward, s.next_obs, s.terminated, s.truncated)
+        for obs, action, s, _ in records
+    ]
+    return Rollout(*(join(torch.stack, column) for column in zip(*rows, strict=True)))
 
 
 def _as_episode(steps: Rollout[ActionT]) -> Episode[ActionT]:

@@ -14,7 +14,7 @@ import torch
 from gymnasium import spaces
 from torch import Tensor
 
-from rl_mind.backends import Backend, BackendUnavailable
+from rl_mind.backends import Backend, BackendStep, BackendUnavailable
 from rl_mind.backends.in_process import GymnasiumBackend
 from rl_mind.checks import require_count, suggest
 from rl_mind.core import Obs, named_tensors
@@ -161,9 +161,7 @@ class VecEnv:
         """Step every copy. Actions are checked before any copy moves, and never clipped."""
         if self.clock == 0 and not getattr(self._backend, "was_reset_by_hand", False):
             raise gym.error.ResetNeeded("call reset() before step()")
-        obs, next_obs, reward, terminated, truncated = self._backend.step(
-            self._prepare_actions(actions)
-        )
+        obs, next_obs, reward, terminated, truncated = self._step_backend(actions)
         self.clock += 1
         batch, reward = self._batch, np.array(reward, np.float32)
         step = EnvStep(
@@ -178,6 +176,9 @@ class VecEnv:
                 self._report_non_finite("reward", step.reward)
             self._report_non_finite("observation", step.next_obs)
         return step
+
+    def _step_backend(self, actions: Any) -> BackendStep:
+        return self._backend.step(self._prepare_actions(actions))
 
     def _report_non_finite(self, what: str, batch: Obs) -> None:
         if type(batch) is not Tensor:

@@ -54,6 +54,14 @@ def temperature_loss(log_alpha: Tensor, log_prob: Tensor, *, target_entropy: flo
     return log_alpha * (entropy - target_entropy)
 
 
+class Temperature(nn.Module):
+    """Learned as its logarithm, so that it stays positive."""
+
+    def __init__(self, alpha: float):
+        super().__init__()
+        self.log_alpha = nn.Parameter(torch.tensor(math.log(alpha)))
+
+
 class SACConfig(OffPolicyConfig):
     alpha: PositiveFloat = 1.0
     """The temperature: the worth of entropy against reward. If learned, where it starts."""
@@ -77,27 +85,24 @@ class SAC(OffPolicyAlgorithm[ConfigT]):
         self.actor = SquashedGaussianPolicy(env, config.network, self.generator).to(self.device)
         self.critics = self.build_critics().to(self.device)
         self.target_critics = target_copy(self.critics)
-        self.log_alpha = nn.Parameter(torch.tensor(math.log(config.alpha), device=self.device))
+        self.temperature = Temperature(config.alpha).to(self.device)
         self.target_entropy = (
             -env.action_dim if config.target_entropy is None else config.target_entropy
         )
-        self.actor_optimizer = Optimizer(self.actor.parameters(), config.learning_rate)
+        self.actor_optimizer = Optimizer(
+            [*self.actor.parameters(), self.temperature.log_alpha], config.learning_rate
+        )
         self.critic_optimizer = Optimizer(self.critics.parameters(), config.learning_rate)
-        self.alpha_optimizer = Optimizer([self.log_alpha], config.learning_rate)
         self.polyak = Polyak(self.critic_optimizer, self.target_critics)
 
     def build_critics(self) -> Critics:
         return Critics(self.env.observation_space, self.env.action_space, self.config.network, 2)
 
     def update(self, batch: Transitions[Action]) -> Metrics:
-        alpha = self.log_alpha.detach().exp()
+        alpha = self.temperature.log_alpha.detach().exp()
         noise, next_noise = (normal_noise(batch.action.value, self.generator) for _ in range(2))
         metrics = self.critic_optimizer.minimize(self.critic_loss, batch, alpha, next_noise)
         metrics |= self.actor_optimizer.minimize(self.actor_loss, batch.obs, alpha, noise)
-        log_prob = metrics.pop("log_prob")
-        if self.config.learn_alpha:
-            loss = temperature_loss(self.log_alpha, log_prob, target_entropy=self.target_entropy)
-            self.alpha_optimizer.descend(loss)
         self.polyak.update(self.config.tau)
         return {**metrics, "alpha": alpha}
 
@@ -120,8 +125,11 @@ class SAC(OffPolicyAlgorithm[ConfigT]):
 
     def actor_loss(self, obs: Obs, alpha: Tensor, noise: Tensor) -> Loss:
         action, log_prob = self.actor.sample(obs, noise)
-        loss = sac_actor_loss(self.q_value(obs, action), log_prob, alpha=alpha)
-        return loss, {"actor_loss": loss, "log_prob": log_prob}
+        loss = actor_loss = sac_actor_loss(self.q_value(obs, action), log_prob, alpha=alpha)
+        if self.config.learn_alpha:  # one step serves both: neither gradient reaches the other
+            log_alpha = self.temperature.log_alpha
+            loss = loss + temperature_loss(log_alpha, log_prob, target_entropy=self.target_entropy)
+        return loss, {"actor_loss": actor_loss}
 
     def q_value(self, obs: Obs, action: Tensor) -> Tensor:
         """The estimate `[N]` that the actor climbs."""

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from rl_mind.backends import BackendStep
 from rl_mind.core import Obs
-from rl_mind.env import EnvStep, VecEnv
+from rl_mind.env import VecEnv
 from rl_mind.plugins import AlgorithmSpec, registry
 from rl_mind.spaces import struct_parts
 
@@ -32,11 +33,11 @@ class TrainingEnv(VecEnv):
         self._running_returns[:] = 0
         return super().reset(**kwargs)
 
-    def step(self, actions: Any) -> EnvStep:
-        step = super().step(actions)
+    def _step_backend(self, actions: Any) -> BackendStep:
+        step = super()._step_backend(actions)
         self.steps += self.num_envs
-        self._running_returns += step.reward.numpy()
-        done = step.terminated.numpy() | step.truncated.numpy()
+        self._running_returns += step.reward
+        done = np.logical_or(step.terminated, step.truncated)
         if np.count_nonzero(done):
             self.finished_returns += self._running_returns[done].tolist()
             self._running_returns[done] = 0

@@ -185,7 +185,7 @@ def test_one_sac_update():
         policy_kwargs={"net_arch": [16, 16]},
         device="cpu",
     )
-    for name in ("actor_optimizer", "critic_optimizer", "alpha_optimizer"):
+    for name in ("actor_optimizer", "critic_optimizer"):
         use_sgd(ours, name)
     (
         use_sgd(other.actor, "optimizer"),
@@ -201,7 +201,15 @@ def test_one_sac_update():
         critics = [
             w for c in (ours.critics, ours.target_critics) for i in (0, 1) for w in member(c, i)
         ]
-        return [*hidden, weight[:1], bias[:1], weight[1:], bias[1:], *critics, ours.log_alpha[None]]
+        return [
+            *hidden,
+            weight[:1],
+            bias[:1],
+            weight[1:],
+            bias[1:],
+            *critics,
+            ours.temperature.log_alpha[None],
+        ]
 
     their_weights = [*linear(other.actor, other.critic, other.critic_target), other.log_ent_coef]
     assert_same_update(

@@ -1,12 +1,13 @@
 """Networks that take observations: plain ones, value functions and critics."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from gymnasium import Space
 from pydantic import PositiveInt
 from torch import Tensor, nn
+from torch.nn import functional
 
 from rl_mind.actors import box_bounds
 from rl_mind.core import Obs
@@ -14,7 +15,7 @@ from rl_mind.nn import build_mlp
 from rl_mind.training import Config
 from rl_mind_deep.parts.encoders import build_encoder
 
-ACTIVATIONS = {"relu": nn.ReLU(inplace=True), "tanh": nn.Tanh()}
+ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
 
 
 class NetworkConfig(Config):
@@ -40,9 +41,13 @@ def _build_layers(
 
 
 def _through(layers: nn.Sequential, inputs: Tensor) -> Tensor:
-    """`layers(inputs)` without the checks for hooks, which cost as much as a small layer."""
+    """`layers(inputs)`, without the hooks and attribute searches that cost as much as a layer."""
     for layer in layers:
-        inputs = layer.forward(inputs)
+        if type(layer) is nn.Linear:
+            weights: Any = layer._parameters
+            inputs = functional.linear(inputs, weights["weight"], weights["bias"])
+        else:
+            inputs = inputs.relu_() if type(layer) is nn.ReLU else layer.forward(inputs)
     return inputs
 
 

@@ -10,7 +10,6 @@ from typing import Any, Literal, TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
 from torch.optim.rmsprop import rmsprop
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
@@ -41,7 +40,9 @@ class Optimizer:
         self.flat = nn.utils.parameters_to_vector(self.parameters).detach()
         nn.utils.vector_to_parameters(self.flat, self.parameters)  # they become views of it
         self.mean, self.mean_square = torch.zeros_like(self.flat), torch.zeros_like(self.flat)
-        self.n_steps, self._zero = self.flat.new_zeros(()), self.flat.new_zeros(())
+        self.n_steps = self.flat.new_zeros(())
+        # Tensors, because torch converts a Python number again on every call.
+        self._zero, self._one = self.flat.new_zeros(()), self.flat.new_ones(())
         # Set while seeds train together, to compute all their gradients at once.
         self.shared_gradient: Callable[..., tuple[Tensor, dict[str, Tensor]]] | None = None
 
@@ -71,12 +72,7 @@ class Optimizer:
 
     def update(self, gradient: Tensor) -> None:
         # Torch's own update rules. Its optimiser classes cost more per call than these do in all.
-        weights, gradients, squares, steps = (
-            [self.flat],
-            [gradient],
-            [self.mean_square],
-            [self.n_steps],
-        )
+        weights, squares, steps = [self.flat], [self.mean_square], [self.n_steps]
         shared: Any = {
             "lr": self.learning_rate,
             "eps": self.eps,
@@ -84,14 +80,14 @@ class Optimizer:
             "maximize": False,
         }
         if self.method == "adam":
-            adam(
+            self.n_steps.add_(self._one)
+            torch._fused_adam_(
                 weights,
-                gradients,
+                [gradient],
                 [self.mean],
                 squares,
                 [],
                 steps,
-                fused=True,
                 amsgrad=False,
                 beta1=0.9,
                 beta2=0.999,
@@ -100,7 +96,7 @@ class Optimizer:
         else:
             rmsprop(
                 weights,
-                gradients,
+                [gradient],
                 squares,
                 [],
                 [],
