@@ -38,12 +38,12 @@ WORKLOADS = {"ppo": (512, 8192), "sac": (150, 500), "dqn": (1280, 2560)}
 Side = Callable[..., Any]
 
 
-def side(python: str, script: str) -> Side:
+def side(python: list[str], script: str) -> Side:
     def measure(function: str, *arguments: Any, one_core: bool = True) -> Any:
         cores = sorted(os.sched_getaffinity(0))[: 1 if one_core else 2]
         with tempfile.TemporaryDirectory() as folder:
             done = subprocess.run(
-                [python, HERE / "speed_parts" / script, function, json.dumps(arguments)],
+                [*python, HERE / "speed_parts" / script, function, json.dumps(arguments)],
                 cwd=folder,
                 env={**os.environ, "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"},
                 preexec_fn=lambda: os.sched_setaffinity(0, cores),
@@ -161,10 +161,9 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.sections) - SECTIONS.keys():
         parser.error(f"unknown sections: {', '.join(unknown)}")
-    ours, theirs = (
-        side(sys.executable, "ours.py"),
-        side(options.peers or install_peers(), "theirs.py"),
-    )
+    ours = side([sys.executable], "ours.py")
+    # -E, so that a PYTHONPATH cannot give the peers our rl_mind in place of theirs.
+    theirs = side([options.peers or install_peers(), "-E"], "theirs.py")
     print("| Work | Ours | Peer | Theirs | Ratio | Target | Met |\n|---|--:|---|--:|--:|--:|---|")
     for name in options.sections or SECTIONS:
         SECTIONS[name](ours, theirs)

@@ -27,7 +27,7 @@ BACKENDS = ("gymnasium", "compiled", "pool", "auto")
 Seed = int | Sequence[int | None] | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class EnvStep:
     """The result of one step. `reward` is float32 `[B]`; the flags are bool `[B]`.
 
@@ -39,6 +39,14 @@ class EnvStep:
     reward: Tensor
     terminated: Tensor
     truncated: Tensor
+
+    def __init__(
+        self, obs: Obs, next_obs: Obs, reward: Tensor, terminated: Tensor, truncated: Tensor
+    ):
+        # The one that @dataclass writes for a frozen class costs a tenth of a compiled step.
+        fields = self.__dict__
+        fields["obs"], fields["next_obs"], fields["reward"] = obs, next_obs, reward
+        fields["terminated"], fields["truncated"] = terminated, truncated
 
     @property
     def done(self) -> Tensor:
@@ -243,7 +251,7 @@ class VecEnv:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Continue from `state_dict()`. Episodes that cannot be rebuilt restart, with a warning."""
         if len(state["next_seeds"]) != self.num_envs:
-            raise ValueError(f"state holds {len(state['first_seeds'])} copies, not {self.num_envs}")
+            raise ValueError(f"state holds {len(state['next_seeds'])} copies, not {self.num_envs}")
         self.clock, self._next_seeds = state["clock"], state["next_seeds"]
         if self.clock == 0:
             return

@@ -191,6 +191,8 @@ def test_an_episode_that_cannot_be_replayed_restarts_and_says_so():
     with pytest.warns(RuntimeWarning, match="restart"):
         twin.load_state_dict(env.state_dict())
     assert twin.clock != env.clock
+    with pytest.raises(ValueError, match="1 copies, not 2"):
+        env.twin(2).load_state_dict(env.state_dict())
 
 
 @pytest.mark.parametrize("sutton_barto_reward", [False, True])

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 from rl_mind_classic.compiled.batch import CompiledBackend, step_batch
-from rl_mind_classic.compiled.jit import inline, kernel
+from rl_mind_classic.compiled.jit import OPTIONS, inline, kernel
 from rl_mind_classic.compiled.pcg64 import uniform
 
 GRAVITY = 9.8
@@ -26,7 +26,7 @@ def start(states: np.ndarray, i: int, streams: np.ndarray, tables: Any) -> None:
         states[i, j] = np.float32(uniform(streams, i, -0.1, 0.1))
 
 
-@numba.njit
+@numba.njit(**OPTIONS)
 def rates_ahead(states: np.ndarray, i: int, rates: Rates, time: float, torque: float) -> Rates:
     """The derivative of the state, at the point reached by following `rates` for `time`."""
     shoulder, elbow = states[i, 0] + time * rates[0], states[i, 1] + time * rates[1]
@@ -44,7 +44,7 @@ def rates_ahead(states: np.ndarray, i: int, rates: Rates, time: float, torque: f
     return shoulder_spin, elbow_spin, shoulder_acceleration, elbow_acceleration
 
 
-@numba.njit
+@inline
 def move(
     states: np.ndarray, i: int, actions: np.ndarray, streams: Any, tables: Any
 ) -> tuple[float, bool]:

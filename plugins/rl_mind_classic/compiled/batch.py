@@ -39,15 +39,14 @@ def step_batch(
             observe(states, i, next_obs)
 
         is_done = terminated[i] or truncated[i]
-        restarts = was_over or (is_done and same_step_reset)
-        if restarts:
+        if was_over or (is_done and same_step_reset):
             start(states, i, streams, tables)
             ages[i] = 0
             observe(states, i, obs)
-        for j in range(obs.shape[1]):
             if was_over:
-                next_obs[i, j] = obs[i, j]
-            elif not restarts:
+                observe(states, i, next_obs)
+        else:
+            for j in range(obs.shape[1]):
                 obs[i, j] = next_obs[i, j]
         has_ended[i] = is_done and not same_step_reset
 

@@ -9,9 +9,13 @@ import numba
 inline: Callable[[Any], Any] = numba.njit(inline="always")
 
 
+# Kernels allocate nothing, so they do without numba's reference counting, which is slow.
+OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
+
+
 def kernel(function: Any) -> Any:
     """Compile on first use, and keep the result on disk if there is anywhere to write it."""
     try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+        return numba.njit(cache=True, **OPTIONS)(function)
     except RuntimeError:  # neither the package's folder nor the user's cache is writable
-        return numba.njit(nogil=True, error_model="numpy")(function)
+        return numba.njit(**OPTIONS)(function)

@@ -71,7 +71,8 @@ class Optimizer:
         self.update(gradient)
 
     def update(self, gradient: Tensor) -> None:
-        # Torch's own update rules. Its optimiser classes cost more per call than these do in all.
+        # The kernels behind torch.optim, whose classes cost more per call than these do in all.
+        # `_fused_adam_` is not public, so a test compares the result with torch.optim's.
         weights, squares, steps = [self.flat], [self.mean_square], [self.n_steps]
         shared: Any = {
             "lr": self.learning_rate,
