@@ -63,8 +63,10 @@ class ImageEncoder(Encoder):
         while max(sides) > 6:
             layers += [nn.Conv2d(16, 16, 3, stride=2, padding=1), nn.ReLU()]
             sides = [math.ceil(side / 2) for side in sides]
-        self.layers = nn.Sequential(*layers, nn.Flatten())
-        self.size = 16 * math.prod(sides)
+        # A few bounded features, or a critic's action would be lost among hundreds of inputs.
+        self.size = 32
+        summary = [nn.Linear(16 * math.prod(sides), self.size), nn.LayerNorm(self.size), nn.Tanh()]
+        self.layers = nn.Sequential(*layers, nn.Flatten(), *summary)
 
     def forward(self, obs: Tensor) -> Tensor:
         images = obs.to(self.anchor) / self.brightest
