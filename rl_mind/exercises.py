@@ -2,13 +2,18 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 Case = dict[str, Any]
-"""The arguments of one call, by name: tensors, arrays and plain values."""
+"""The arguments of one call, by name.
+
+Each is plain data (a tensor, an array, a number, text, None, or a list, tuple or dict of these)
+or a `ToyNetwork`, an `OptimizerOf` or a `RandomSource`.
+"""
 
 
 @dataclass(frozen=True)
@@ -30,24 +35,95 @@ def mistake(name: str, hint: str) -> Callable[[Callable[..., Any]], Mistake]:
 
 @dataclass(frozen=True)
 class Exercise:
-    """A function to write.
+    """A function to write. It returns numbers: a tensor, an array, or a tuple or dict of them.
+
+    An argument that the reference changes in place must be changed in the same way, and no other.
 
     Args:
         reference: the right answer: the very function that the algorithm trains with.
         topics: for each thing to get right, a function from a random generator to its cases.
             Each topic earns an equal share of the points, if all of its cases pass.
         mistakes: the known ways to get it wrong.
-        differentiable: the arguments that come from a network. Their gradients must match
-            the reference's, and be absent where the reference has none.
+        differentiable: the arguments that are networks, or come from one. Their gradients must
+            match the reference's, and be absent where the reference has none.
+        draws: for a random function, how often to call it on each case. The distribution of
+            each entry of the result, and of the differences between entries, must match the
+            reference's. 1,000 draws show a probability that is off by 0.25, and 4,000 by 0.12.
+        driver: for an agent, or a function that talks to an environment: `driver(solution,
+            **case)` puts the solution to work and returns the numbers to compare. It never runs
+            in a student's sandbox, so the solution gets copies of plain data, functions, and
+            `Lent` objects, and gives back plain data. If the solution is a class, calling it
+            gives an object whose methods work in the same way.
+        tolerance: how far a number may be from the reference's, both absolutely and relatively.
+            The default allows for float32 sums taken in another order.
     """
 
     reference: Callable[..., Any]
     topics: Mapping[str, Callable[[np.random.Generator], Iterable[Case]]]
     mistakes: Sequence[Mistake] = ()
     differentiable: Sequence[str] = ()
+    draws: int = 1
+    driver: Callable[..., Any] | None = None
+    tolerance: float = 1e-4
 
 
-def round_numbers(rng: np.random.Generator, *shape: int) -> torch.Tensor:
+class OnGrid(dict[str, Any]):
+    """A case about a maze: results with a row per state are shown as grids.
+
+    `cells` is `[rows, columns]`: the number of the state in each cell, or -1 for a wall.
+    """
+
+    def __init__(self, cells: np.ndarray, /, **arguments: Any):
+        super().__init__(arguments)
+        self.cells = cells
+
+
+class Lent:
+    """What a driver hands over in place of an object: these of its methods, and nothing else."""
+
+    def __init__(self, owner: Any, *methods: str):
+        vars(self).update({name: getattr(owner, name) for name in methods})
+
+
+@dataclass(frozen=True)
+class RandomSource:
+    """Stands in a case for a seeded `numpy.random.Generator` or `torch.Generator`."""
+
+    library: Literal["numpy", "torch"]
+
+
+@dataclass(frozen=True)
+class OptimizerOf:
+    """Stands in a case for `torch.optim.SGD` on the argument `network`.
+
+    The network still holds the gradients of an earlier step, as it would in training.
+    """
+
+    network: str
+    lr: float = 0.5
+
+
+class ToyNetwork(nn.Module):
+    """One linear layer, small enough to work through by hand. Its inputs are concatenated.
+
+    Args:
+        weight: `[outputs, inputs]`, or `[inputs]` for one number per sample, as from a critic.
+        bias: `[outputs]`, or `[]`.
+        running_mean: a buffer, as batch normalisation keeps. It does not affect the output.
+    """
+
+    running_mean: Tensor | None
+
+    def __init__(self, weight: Tensor, bias: Tensor, running_mean: Tensor | None = None):
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(weight), nn.Parameter(bias)
+        self.register_buffer("running_mean", running_mean)
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return torch.cat(inputs, dim=-1) @ self.weight.t() + self.bias
+
+
+def round_numbers(rng: np.random.Generator, *shape: int) -> Tensor:
     """Non-zero multiples of 0.5 between -4 and 4, so that a student can redo a case by hand."""
     values = rng.integers(1, 9, shape) * rng.choice([-0.5, 0.5], shape)
     return torch.tensor(values, dtype=torch.float32)

@@ -1,6 +1,6 @@
 """What this plugin offers."""
 
-from rl_mind.plugins import BackendSpec, EnvironmentSpec, hookimpl
+from rl_mind.plugins import BackendSpec, EnvironmentSpec, ExerciseSpec, exercises_in, hookimpl
 
 
 @hookimpl
@@ -45,3 +45,8 @@ def rl_mind_environments() -> list[EnvironmentSpec]:
         )
         for name, summary in probes.items()
     ]
+
+
+@hookimpl
+def rl_mind_exercises() -> list[ExerciseSpec]:
+    return exercises_in("rl_mind_classic.exercises")

@@ -1,6 +1,6 @@
 """What this plugin offers."""
 
-from rl_mind.plugins import AlgorithmSpec, ExerciseSpec, hookimpl
+from rl_mind.plugins import AlgorithmSpec, ExerciseSpec, exercises_in, hookimpl
 
 ANY_OBSERVATION = ("single", "discrete", "vector", "image", "dict")
 DISCRETE = ("discrete",)
@@ -36,11 +36,4 @@ def rl_mind_algorithms() -> list[AlgorithmSpec]:
 
 @hookimpl
 def rl_mind_exercises() -> list[ExerciseSpec]:
-    summaries = {
-        "gae": "Generalised advantage estimation",
-        "ppo_clip_loss": "PPO's clipped objective",
-    }
-    return [
-        ExerciseSpec(name, f"rl_mind_deep.exercises.{name}:EXERCISE", summary=summary)
-        for name, summary in summaries.items()
-    ]
+    return exercises_in("rl_mind_deep.exercises")

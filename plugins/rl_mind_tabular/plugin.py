@@ -1,6 +1,6 @@
 """What this plugin offers."""
 
-from rl_mind.plugins import AlgorithmSpec, EnvironmentSpec, hookimpl
+from rl_mind.plugins import AlgorithmSpec, EnvironmentSpec, ExerciseSpec, exercises_in, hookimpl
 
 ONE_STATE = ("single",)
 NUMBERED_STATES = ("single", "discrete")
@@ -72,3 +72,8 @@ def rl_mind_environments() -> list[EnvironmentSpec]:
         )
         for kind in ("Gaussian", "Bernoulli")
     ]
+
+
+@hookimpl
+def rl_mind_exercises() -> list[ExerciseSpec]:
+    return exercises_in("rl_mind_tabular.exercises")

@@ -8,6 +8,7 @@ from rl_mind.plugins.specs import (
     CommandSpec,
     EnvironmentSpec,
     ExerciseSpec,
+    exercises_in,
 )
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "ExerciseSpec",
     "PluginError",
     "Registry",
+    "exercises_in",
     "hookimpl",
     "registry",
 ]

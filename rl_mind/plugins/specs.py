@@ -1,5 +1,6 @@
 """What a plugin may offer. A spec only names things; its target is imported on first use."""
 
+import importlib.resources
 import re
 from dataclasses import KW_ONLY, dataclass
 
@@ -56,6 +57,20 @@ class BackendSpec(Spec):
 @dataclass(frozen=True)
 class ExerciseSpec(Spec):
     """An `rl_mind.exercises.Exercise`."""
+
+
+def exercises_in(package: str) -> list[ExerciseSpec]:
+    """A spec for each module of `package` whose name does not start with an underscore.
+
+    The module is named as its exercise, defines `EXERCISE`, and opens with a line of summary.
+    """
+    specs = []
+    for file in sorted(importlib.resources.files(package).iterdir(), key=lambda file: file.name):
+        name = file.name.removesuffix(".py")
+        if name != file.name and not name.startswith("_"):
+            summary = file.read_text(encoding="utf-8").partition("\n")[0].strip('".')
+            specs.append(ExerciseSpec(name, f"{package}.{name}:EXERCISE", summary=summary))
+    return specs
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The exercise `gae`."""
+"""Generalised advantage estimation."""
 
 import functools
 from collections.abc import Iterator

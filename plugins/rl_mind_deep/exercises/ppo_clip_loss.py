@@ -1,4 +1,4 @@
-"""The exercise `ppo_clip_loss`."""
+"""PPO's clipped objective."""
 
 import functools
 from collections.abc import Callable, Iterator

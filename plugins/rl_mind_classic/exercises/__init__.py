@@ -1,0 +1,1 @@
+"""Cases and known mistakes for the functions that the algorithms train with."""
