@@ -61,6 +61,13 @@ class EpsilonGreedyActor(Actor[Action]):
         return self.q_network(obs).argmax(-1)
 
 
+def noisy_action(
+    action: Tensor, noise: Tensor, low: Tensor, high: Tensor, *, sigma: float
+) -> Tensor:
+    """`action` plus `sigma` half-widths of `noise`, both `[B, action_dim]`, kept within bounds."""
+    return (action + sigma * (high - low) / 2 * noise).clamp(low, high)
+
+
 class GaussianNoiseActor(Actor[Action]):
     """A deterministic `actor` plus Gaussian noise, clipped to the action space.
 
@@ -87,8 +94,8 @@ class GaussianNoiseActor(Actor[Action]):
 
     def forward(self, obs: Obs) -> Action:
         action = self.actor.act(obs).cpu()
-        noise = self.sigma * (self.high - self.low) / 2 * self.unit_noise(action.shape)
-        return Action((action + noise).clamp(self.low, self.high))
+        noise = self.unit_noise(action.shape)
+        return Action(noisy_action(action, noise, self.low, self.high, sigma=self.sigma))
 
     def act(self, obs: Obs) -> Tensor:
         return self.actor.act(obs)

@@ -87,10 +87,14 @@ class BehaviourCloning(EnvAlgorithm[ConfigT]):
         """The actions that are played, and so the states that get labelled."""
         return self.ask_expert(obs)
 
+    def gather(self) -> Labelled:
+        """One iteration's new examples."""
+        obs = self.collector.collect(self.config.collect_steps).obs
+        return Labelled(obs, self.ask_expert(obs))
+
     def step(self) -> Metrics:
         config = self.config
-        obs = self.collector.collect(config.collect_steps).obs
-        self.dataset.add(Labelled(obs, self.ask_expert(obs)))
+        self.dataset.add(self.gather())
         for _ in range(config.updates):
             batch = self.dataset.sample(config.batch_size, self.generator).to(self.device)
             loss = cloning_loss(self.actor.distribution(batch.obs).log_prob(batch.expert_action))

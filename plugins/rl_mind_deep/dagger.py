@@ -5,12 +5,17 @@ learner's own states teaches it to recover. Ross, Gordon and Bagnell (2011), "A 
 imitation learning and structured prediction to no-regret online learning".
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor
 
-from rl_mind.core import Obs
-from rl_mind.training import Fraction
-from rl_mind_deep.behaviour_cloning import BehaviourCloning, CloningConfig
+from rl_mind.collectors import TransitionCollector
+from rl_mind.core import Action, Obs, join
+from rl_mind.env import VecEnv
+from rl_mind.training import Fraction, TrainingEnv
+from rl_mind_deep.behaviour_cloning import BehaviourCloning, CloningConfig, Driver, Labelled
 
 
 def mix_actions(
@@ -21,6 +26,42 @@ def mix_actions(
     return torch.where(expert_drives, expert_action, learner_action)
 
 
+class Controls(TransitionCollector[Action]):
+    """A collector that can also be driven by hand, one step at a time, for which it needs no actor.
+
+    `env` must have `same_step_reset`. Episodes carry on from round to round.
+    """
+
+    def __init__(self, env: VecEnv, actor: Any = None):
+        if not env.same_step_reset:
+            raise ValueError("an ended episode has no state to label: use same_step_reset=True")
+        super().__init__(env, actor)
+
+    def observe(self) -> Obs:
+        """What each copy shows now, `[B, ...]`."""
+        self._start_episodes_if_needed()
+        return self._obs
+
+    def step(self, action: Tensor) -> None:
+        own_actor, self.actor = self.actor, Driver(lambda obs: action)
+        try:
+            self.collect(1)
+        finally:
+            self.actor = own_actor
+
+
+def dagger_round(
+    env: Controls, drive: Callable[[Obs], Tensor], expert: Callable[[Obs], Tensor], *, n_steps: int
+) -> tuple[Obs, Tensor]:
+    """The states that `drive` meets, and the expert's action in each. `[n_steps * B, ...]`."""
+    visited = []
+    for _ in range(n_steps):
+        visited.append(env.observe())
+        env.step(drive(visited[-1]))
+    obs = join(torch.cat, visited)
+    return obs, expert(obs)
+
+
 class DAggerConfig(CloningConfig):
     beta_decay: Fraction = 0.5
     """In iteration i, counted from 0, the expert drives with probability beta_decay ** i."""
@@ -28,6 +69,16 @@ class DAggerConfig(CloningConfig):
 
 class DAgger(BehaviourCloning[DAggerConfig]):
     config_class = DAggerConfig
+    collector: Controls
+
+    def __init__(self, config: DAggerConfig, env: TrainingEnv):
+        super().__init__(config, env)
+        self.collector = Controls(env, Driver(self.drive))
+
+    @torch.no_grad()
+    def gather(self) -> Labelled:
+        n_steps = self.config.collect_steps
+        return Labelled(*dagger_round(self.collector, self.drive, self.ask_expert, n_steps=n_steps))
 
     def drive(self, obs: Obs) -> Tensor:
         iteration = self.steps // (self.config.collect_steps * self.env.num_envs)

@@ -4,6 +4,7 @@ Lillicrap et al. (2016), "Continuous control with deep reinforcement learning".
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal, TypeVar
 
 import torch
@@ -19,6 +20,38 @@ from rl_mind_deep.parts.off_policy import OffPolicyAlgorithm, OffPolicyConfig
 from rl_mind_deep.parts.optim import Optimizer, Polyak, target_copy
 from rl_mind_deep.parts.policies import DeterministicPolicy
 from rl_mind_deep.returns import td_target, value_loss
+
+Policy = Callable[[Obs], Tensor]
+"""From observations to actions `[N, action_dim]`."""
+Critic = Callable[[Obs, Tensor], Tensor]
+"""From observations and actions to values `[N]`."""
+
+
+def ddpg_critic_loss(
+    actor: Policy,
+    critic: Critic,
+    target_actor: Policy,
+    target_critic: Critic,
+    obs: Obs,
+    action: Tensor,
+    reward: Tensor,
+    next_obs: Obs,
+    terminated: Tensor,
+    *,
+    gamma: float,
+) -> Tensor:
+    """The critic's mean squared TD error on a replayed batch.
+
+    Of the agent's four networks, the online `actor` alone plays no part: the action is the one
+    that was played, and the future is left wholly to the slowly moving targets.
+    """
+    next_q = target_critic(next_obs, target_actor(next_obs))
+    return value_loss(critic(obs, action), td_target(reward, next_q, terminated, gamma=gamma))
+
+
+def ddpg_actor_loss(actor: Policy, critic: Critic, obs: Obs) -> Tensor:
+    """Low when the critic thinks well of what the actor would do now."""
+    return deterministic_actor_loss(critic(obs, actor(obs)))
 
 
 def deterministic_actor_loss(q_of_own_action: Tensor) -> Tensor:
@@ -87,19 +120,30 @@ class DDPG(OffPolicyAlgorithm[ConfigT]):
         return self.noisy_actor
 
     def update(self, batch: Transitions[Action]) -> Metrics:
-        (next_q,) = self.target_critics(batch.next_obs, self.target_actor.act(batch.next_obs))
-        target = td_target(batch.reward, next_q, batch.terminated, gamma=self.config.gamma)
-        (q,) = self.critics(batch.obs, batch.action.value)
-        critic_loss = value_loss(q, target)
+        critic_loss = ddpg_critic_loss(
+            self.actor.act,
+            self.critics.first,
+            self.target_actor.act,
+            self.target_critics.first,
+            batch.obs,
+            batch.action.value,
+            batch.reward,
+            batch.next_obs,
+            batch.terminated,
+            gamma=self.config.gamma,
+        )
         self.critic_optimizer.descend(critic_loss)
         return {"critic_loss": critic_loss, "actor_loss": self.update_actor_and_targets(batch.obs)}
 
     def update_actor_and_targets(self, obs: Obs) -> Tensor:
-        actor_loss = deterministic_actor_loss(self.state_value(obs))
+        actor_loss = ddpg_actor_loss(self.actor.act, self.critics.first, obs)
         self.actor_optimizer.descend(actor_loss)
-        self.actor_polyak.update(self.config.tau)
-        self.critic_polyak.update(self.config.tau)
+        self.update_targets()
         return actor_loss
 
+    def update_targets(self) -> None:
+        self.actor_polyak.update(self.config.tau)
+        self.critic_polyak.update(self.config.tau)
+
     def state_value(self, obs: Obs) -> Tensor:
-        return self.critics(obs, self.actor.act(obs))[0]
+        return self.critics.first(obs, self.actor.act(obs))

@@ -3,6 +3,8 @@
 Fujimoto et al. (2018), "Addressing function approximation error in actor-critic methods".
 """
 
+from collections.abc import Callable
+
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
@@ -11,7 +13,7 @@ from rl_mind.checks import require_same_shape
 from rl_mind.core import Action
 from rl_mind.data import Transitions
 from rl_mind.training import Metrics, TrainingEnv
-from rl_mind_deep.ddpg import DDPG, DDPGConfig
+from rl_mind_deep.ddpg import DDPG, DDPGConfig, ddpg_actor_loss
 from rl_mind_deep.distributions import normal_noise
 from rl_mind_deep.returns import td_target, value_loss
 
@@ -22,12 +24,53 @@ def smooth_action(unit_action: Tensor, noise: Tensor, *, sigma: float, noise_cli
     return (unit_action + (sigma * noise).clamp(-noise_clip, noise_clip)).clamp(-1, 1)
 
 
+def draw_target_action(
+    unit_action: Tensor,
+    centre: Tensor,
+    half_width: Tensor,
+    generator: torch.Generator | None,
+    *,
+    sigma: float,
+    noise_clip: float,
+) -> Tensor:
+    """`smooth_action` with fresh noise for every entry, then stretched to the action's bounds."""
+    noise = normal_noise(unit_action, generator)
+    smoothed = smooth_action(unit_action, noise, sigma=sigma, noise_clip=noise_clip)
+    return torch.addcmul(centre, half_width, smoothed)
+
+
 def td3_target(
     reward: Tensor, next_q1: Tensor, next_q2: Tensor, terminated: Tensor, *, gamma: float
 ) -> Tensor:
     """Bootstrap from the lower of two critics, row by row. All tensors are `[N]`."""
     require_same_shape(next_q1=next_q1, next_q2=next_q2)
     return td_target(reward, torch.minimum(next_q1, next_q2), terminated, gamma=gamma)
+
+
+def twin_critic_loss(q1: Tensor, q2: Tensor, target: Tensor) -> Tensor:
+    """The sum of two mean squared errors: each critic learns the shared target by itself. `[N]`."""
+    return value_loss(q1, target) + value_loss(q2, target)
+
+
+def delayed_actor_update(
+    actor_loss: Callable[[], Tensor],
+    descend: Callable[[Tensor], None],
+    update_targets: Callable[[], None],
+    *,
+    n_updates: int,
+    policy_delay: int,
+) -> Tensor | None:
+    """Move the actor and then the targets, if their turn has come, and return the actor's loss.
+
+    `n_updates` counts the critics' updates, including the one just made. Out of turn, the
+    optimiser must not step at all: Adam's momentum moves the weights even on a loss of zero.
+    """
+    if n_updates % policy_delay != 0:
+        return None
+    loss = actor_loss()
+    descend(loss)
+    update_targets()
+    return loss
 
 
 class TD3Config(DDPGConfig):
@@ -48,21 +91,29 @@ class TD3(DDPG[TD3Config]):
         self.n_updates = 0
 
     def update(self, batch: Transitions[Action]) -> Metrics:
-        config = self.config
-        next_action = self.target_actor.unit_action(batch.next_obs)
-        noise = normal_noise(next_action, self.generator)
-        next_action = smooth_action(
-            next_action, noise, sigma=config.target_sigma, noise_clip=config.target_noise_clip
+        config, scale = self.config, self.actor.scale
+        next_action = draw_target_action(
+            self.target_actor.unit_action(batch.next_obs),
+            scale.centre,
+            scale.half_width,
+            self.generator,
+            sigma=config.target_sigma,
+            noise_clip=config.target_noise_clip,
         )
-        next_q1, next_q2 = self.target_critics(
-            batch.next_obs, self.actor.scale.from_unit(next_action)
-        )
+        next_q1, next_q2 = self.target_critics(batch.next_obs, next_action)
         target = td3_target(batch.reward, next_q1, next_q2, batch.terminated, gamma=config.gamma)
         q1, q2 = self.critics(batch.obs, batch.action.value)
-        critic_loss = value_loss(q1, target) + value_loss(q2, target)
+        critic_loss = twin_critic_loss(q1, q2, target)
         self.critic_optimizer.descend(critic_loss)
 
         self.n_updates += 1
-        if self.n_updates % config.policy_delay != 0:
+        actor_loss = delayed_actor_update(
+            lambda: ddpg_actor_loss(self.actor.act, self.critics.first, batch.obs),
+            self.actor_optimizer.descend,
+            self.update_targets,
+            n_updates=self.n_updates,
+            policy_delay=config.policy_delay,
+        )
+        if actor_loss is None:
             return {"critic_loss": critic_loss}
-        return {"critic_loss": critic_loss, "actor_loss": self.update_actor_and_targets(batch.obs)}
+        return {"critic_loss": critic_loss, "actor_loss": actor_loss}

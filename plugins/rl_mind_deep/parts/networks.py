@@ -1,7 +1,8 @@
 """Networks that take observations: plain ones, value functions and critics."""
 
 import math
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
 
 import torch
 from gymnasium import Space
@@ -16,6 +17,8 @@ from rl_mind.training import Config
 from rl_mind_deep.parts.encoders import build_encoder
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
+
+CriticT = TypeVar("CriticT")
 
 
 class NetworkConfig(Config):
@@ -81,6 +84,11 @@ class ValueNetwork(Network):
         return super().forward(obs).squeeze(-1)
 
 
+def action_scale(low: Tensor, high: Tensor) -> tuple[Tensor, Tensor]:
+    """The centre and half-width `[action_dim]` that stretch [-1, 1] onto these bounds."""
+    return (high + low) / 2, (high - low) / 2
+
+
 class ActionScale(nn.Module):
     """Converts between a Box's own units and [-1, 1]. Bounds need not be symmetric."""
 
@@ -89,16 +97,21 @@ class ActionScale(nn.Module):
 
     def __init__(self, action_space: Space):
         super().__init__()
-        low, high = box_bounds(action_space)
-        self.size = len(low)
-        self.register_buffer("centre", (high + low) / 2, persistent=False)
-        self.register_buffer("half_width", ((high - low) / 2).clamp(min=1e-12), persistent=False)
+        centre, half_width = action_scale(*box_bounds(action_space))
+        self.size = len(centre)
+        self.register_buffer("centre", centre, persistent=False)
+        self.register_buffer("half_width", half_width.clamp(min=1e-12), persistent=False)
 
     def from_unit(self, unit_action: Tensor) -> Tensor:
         return torch.addcmul(self.centre, self.half_width, unit_action)
 
     def to_unit(self, action: Tensor) -> Tensor:
         return (action - self.centre) / self.half_width
+
+
+def independent_critics(build: Callable[[], CriticT], *, n_critics: int) -> list[CriticT]:
+    """Critics with random weights of their own. Copies would make the same errors for ever."""
+    return [build() for _ in range(n_critics)]
 
 
 class Critics(nn.Module):
@@ -121,13 +134,19 @@ class Critics(nn.Module):
         self.scale = ActionScale(action_space)
         self.n_critics, self.n_outputs = n_critics, n_outputs
         n_inputs = self.encoder.size + self.scale.size
-        members = [_build_layers(n_inputs, n_outputs or 1, config, 1.0) for _ in range(n_critics)]
+        members = independent_critics(
+            lambda: _build_layers(n_inputs, n_outputs or 1, config, 1.0), n_critics=n_critics
+        )
         self.layers = nn.Sequential(*map(_stack_layers, zip(*members, strict=True)))
 
     def forward(self, obs: Obs, action: Tensor) -> Tensor:
         inputs = torch.cat([self.encoder.forward(obs), self.scale.to_unit(action)], dim=-1)
         outputs = _through(self.layers, inputs.expand(self.n_critics, -1, -1))
         return outputs.squeeze(-1) if self.n_outputs is None else outputs
+
+    def first(self, obs: Obs, action: Tensor) -> Tensor:
+        """What the first critic alone says."""
+        return self.forward(obs, action)[0]
 
 
 class StackedLinear(nn.Module):

@@ -131,7 +131,10 @@ def target_copy(network: ModuleT) -> ModuleT:
 
 
 class Polyak:
-    """`soft_update` for a network without changing buffers, in one call instead of dozens."""
+    """`soft_update` for a network without changing buffers, in one call instead of dozens.
+
+    The two round differently, so putting one for the other changes a seeded run.
+    """
 
     def __init__(self, optimizer: Optimizer, target: nn.Module):
         self.online = optimizer.flat

@@ -81,6 +81,14 @@ class DeterministicPolicy(Actor[Action]):
         return Action(self.scale.from_unit(self.unit_action(obs)))
 
 
+def bounded_gaussian(
+    mean: Tensor, log_std: Tensor, noise: Tensor, centre: Tensor, half_width: Tensor
+) -> tuple[Tensor, Tensor]:
+    """`squashed_gaussian`, with the action stretched to its bounds and the log-probability not."""
+    unit_action, log_prob = squashed_gaussian(mean, log_std, noise)
+    return torch.addcmul(centre, half_width, unit_action), log_prob
+
+
 class SquashedGaussianPolicy(Actor[Action]):
     """A Gaussian whose spread depends on the state, squashed into the bounds by tanh."""
 
@@ -101,9 +109,10 @@ class SquashedGaussianPolicy(Actor[Action]):
 
         Gradients pass through both.
         """
-        gaussian = self.gaussian(obs)
-        unit_action, log_prob = squashed_gaussian(gaussian.mean, gaussian.log_std, noise)
-        return self.scale.from_unit(unit_action), log_prob
+        gaussian, scale = self.gaussian(obs), self.scale
+        return bounded_gaussian(
+            gaussian.mean, gaussian.log_std, noise, scale.centre, scale.half_width
+        )
 
     def forward(self, obs: Obs) -> Action:
         return Action(self.scale.from_unit(self.gaussian(obs).sample(self.generator).tanh()))
