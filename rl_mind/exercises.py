@@ -33,7 +33,7 @@ def mistake(name: str, hint: str) -> Callable[[Callable[..., Any]], Mistake]:
     return lambda function: Mistake(name, hint, function)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Exercise:
     """A function to write. It returns numbers: a tensor, an array, or a tuple or dict of them.
 

@@ -1,37 +1,82 @@
 """Step 1 of a check: generate the calls to make, as plain data."""
 
+import functools
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+import torch
 
-from rl_mind.exercises import Exercise
+from rl_mind.exercises import Exercise, OnGrid, OptimizerOf, RandomSource
+from rl_mind_grader.plain import fresh_copy, numbers_in
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Call:
-    """The first `n_positional` arguments go by position, so a student may rename those."""
+    """The first `n_positional` arguments go by position, so a student may rename those.
+
+    `seed` is for the randomness inside the call. `cells` is the layout of an `OnGrid` case.
+    """
 
     topic: str
     arguments: dict[str, Any]
-    n_positional: int
-    differentiable: tuple[str, ...]
+    n_positional: int = 0
+    differentiable: tuple[str, ...] = ()
+    draws: int = 1
+    seed: int = 0
+    cells: np.ndarray | None = None
 
-    @property
-    def size(self) -> int:
-        return sum(int(np.prod(getattr(value, "shape", ()))) for value in self.arguments.values())
+    @functools.cached_property
+    def given_numbers(self) -> dict[str, np.ndarray]:
+        return numbers_in(self.arguments)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def fresh_arguments(self, generators: dict[str, Any]) -> dict[str, Any]:
+        """Arguments that the function is free to spoil. `generators` is from `generators()`."""
+        arguments = fresh_copy(self.arguments) | generators
+        for name, value in arguments.items():
+            if isinstance(value, OptimizerOf):
+                parameters = list(arguments[value.network].parameters())
+                for parameter in parameters:
+                    parameter.grad = torch.ones_like(parameter)
+                arguments[name] = torch.optim.SGD(parameters, lr=value.lr)
+        return arguments
+
+    def generators(self) -> dict[str, Any]:
+        make = {"numpy": np.random.default_rng, "torch": lambda s: torch.Generator().manual_seed(s)}
+        return {
+            name: make[value.library](self.seed + number)
+            for number, (name, value) in enumerate(self.arguments.items())
+            if isinstance(value, RandomSource)
+        }
 
 
 def generate_calls(exercise: Exercise, seed: int) -> list[Call]:
     """Smallest first, so that the first failure is the easiest one to read."""
-    parameters = inspect.signature(exercise.reference).parameters
-    calls = []
+    calls: list[Call] = []
     for number, (topic, make_cases) in enumerate(exercise.topics.items()):
-        for case in make_cases(np.random.default_rng([seed, number])):
-            ordered = {name: case[name] for name in parameters if name in case}
-            n_positional = sum(
-                parameters[name].kind != inspect.Parameter.KEYWORD_ONLY for name in ordered
+        cases = list(make_cases(np.random.default_rng([seed, number])))
+        if not cases:
+            raise ValueError(f"the topic {topic!r} has no cases")
+        # Hashed from the seed, which a student's process must not be able to work out.
+        seeds = np.random.SeedSequence([seed, number, 1]).generate_state(len(cases)) // 2
+        for case, call_seed in zip(cases, seeds.tolist(), strict=True):
+            arguments, n_positional = _in_calling_order(exercise, case)
+            differentiable = tuple(name for name in exercise.differentiable if name in case)
+            cells = case.cells if isinstance(case, OnGrid) else None
+            calls.append(
+                Call(
+                    topic, arguments, n_positional, differentiable, exercise.draws, call_seed, cells
+                )
             )
-            calls.append(Call(topic, ordered, n_positional, tuple(exercise.differentiable)))
-    return sorted(calls, key=lambda call: call.size)
+    return sorted(calls, key=lambda call: sum(a.size for a in call.given_numbers.values()))
+
+
+def _in_calling_order(exercise: Exercise, case: dict[str, Any]) -> tuple[dict[str, Any], int]:
+    if exercise.driver is not None:
+        return dict(case), 0
+    bound = inspect.signature(exercise.reference).bind(**case)
+    return dict(bound.arguments), len(bound.args)

@@ -1,15 +1,12 @@
 """Step 3 of a check: compare two observations of the same call."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from torch import Tensor
 
-from rl_mind_grader.running import Observation
-
-# Wide enough for float32 sums taken in another order, and far below what any mistake costs.
-RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-4, 1e-4
+from rl_mind_grader.cases import Call
+from rl_mind_grader.distributions import find_discrepancy
+from rl_mind_grader.running import Numbers, Observation, argument_of, identical
 
 
 @dataclass(frozen=True)
@@ -19,63 +16,145 @@ class Difference:
     summary: str
     expected: np.ndarray | None = None
     actual: np.ndarray | None = None
+    in_values: bool = True
+    """False if the results are right, and only a gradient or a side effect is wrong."""
 
 
-def compare(expected: Observation, actual: Observation) -> Difference | None:
-    return compare_values(expected, actual) or _compare_effects(expected, actual)
+@dataclass(frozen=True)
+class Comparison:
+    call: Call
+    tolerance: float
 
-
-def compare_values(expected: Observation, actual: Observation) -> Difference | None:
-    if expected.value is None or actual.value is None:
-        return Difference(actual.error or "returned where it should have failed")
-    if expected.value.shape != actual.value.shape:
-        summary = f"returned {_shape(actual.value)}; expected {_shape(expected.value)}."
-        return Difference(summary, expected.value, actual.value)
-    if (where := _first_difference(expected.value, actual.value)) is not None:
-        return Difference(f"gave {where}", expected.value, actual.value)
-    return None
-
-
-def _compare_effects(expected: Observation, actual: Observation) -> Difference | None:
-    if changed := [name for name in actual.changed_inputs if name not in expected.changed_inputs]:
-        return Difference(
-            f"gave the right result, but changed its input {changed[0]}, which the caller still "
-            "needs. Look for `+=`, `*=` or an assignment into it."
+    def of_everything(self, expected: Observation, actual: Observation) -> Difference | None:
+        return (
+            self.of_values(expected, actual)
+            or self._of_side_effects(expected, actual)
+            or self._of_gradients(expected.gradients, actual.gradients)
         )
-    if actual.changed_inputs != expected.changed_inputs:
-        return Difference(f"left its input {expected.changed_inputs[0]} unchanged.")
-    for name in sorted(expected.gradients.keys() | actual.gradients.keys()):
-        zero = np.zeros_like((expected.gradients | actual.gradients)[name])
-        wanted, got = expected.gradients.get(name, zero), actual.gradients.get(name, zero)
-        if (where := _first_difference(wanted, got)) is None:
-            continue
-        if name not in expected.gradients:
-            return Difference(f"gave the right values, but lets a gradient flow back into {name}.")
-        if name not in actual.gradients:
-            return Difference(f"gave the right values, but no gradient reaches {name}.")
-        summary = f"gave the right values, but its gradient for {name} is {where}"
-        return Difference(summary, wanted, got)
-    return None
 
-
-def _first_difference(expected: np.ndarray, actual: np.ndarray) -> str | None:
-    is_close = np.isclose(actual, expected, RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE, equal_nan=True)
-    if is_close.all():
+    def of_values(self, expected: Observation, actual: Observation) -> Difference | None:
+        """The result, and the arguments that are meant to be changed in place."""
+        if actual.error is not None or expected.error is not None:
+            return Difference(actual.error or "returned where it should have failed.")
+        if expected.values:
+            values = self._as_parts(actual.values, expected.values)
+            if values.keys() != expected.values.keys():
+                return Difference(_wrong_structure(expected.values, values))
+            for path, wanted in expected.values.items():
+                if found := self._of_arrays(wanted, values[path], path and f"result{path}"):
+                    return found
+        targets = set(map(argument_of, expected.changed))
+        for path in expected.changed | actual.changed:
+            if argument_of(path) not in targets and expected.values:
+                continue
+            if not actual.changed:
+                return Difference(f"left {path} as it was; it should change it in place.")
+            wanted, got = (self._after(seen, path) for seen in (expected, actual))
+            if found := self._of_arrays(wanted, got, path):
+                return found
         return None
-    index = tuple(np.argwhere(~is_close)[0].tolist())
-    position = f" at {list(index)}" if index else ""
-    return f"{actual[index] + 0.0:.6g}{position}; expected {expected[index] + 0.0:.6g}."
+
+    def _after(self, observation: Observation, path: str) -> np.ndarray:
+        if path in observation.changed:
+            return observation.changed[path]
+        given = self.call.given_numbers.get(path, np.empty(0))
+        return given if self.call.draws == 1 else np.stack([given] * self.call.draws)
+
+    def _as_parts(self, values: Numbers, expected: Numbers) -> Numbers:
+        """Accept `[low, high]` for `(low, high)`."""
+        axis = int(self.call.draws > 1)
+        if list(values) != [""] or "" in expected or values[""].ndim != axis + 1:
+            return values
+        parts = np.moveaxis(values[""], axis, 0)
+        if len(parts) != len(expected):
+            return values
+        return {f"[{number}]": np.asarray(part) for number, part in enumerate(parts)}
+
+    def _of_arrays(self, expected: np.ndarray, actual: np.ndarray, name: str) -> Difference | None:
+        is_random = self.call.draws > 1
+        where = f" for {name}" if name else ""
+        if expected.shape != actual.shape:
+            wanted, got = (_shape(array.shape[is_random:]) for array in (expected, actual))
+            shown = () if is_random else (expected, actual)
+            return Difference(f"gave {got}{where}; expected {wanted}.", *shown)
+        if is_random:
+            return self._of_draws(expected, actual, where)
+        if (first := self._first_difference(expected, actual, where)) is None:
+            return None
+        return Difference(f"gave {first}", expected, actual)
+
+    def _of_draws(self, expected: np.ndarray, actual: np.ndarray, where: str) -> Difference | None:
+        n_draws, *shape = expected.shape
+        if (np.isfinite(expected).all(0) & ~np.isfinite(actual).all(0)).any():
+            return Difference(f"sometimes gave nan or inf{where}.")
+        with np.errstate(all="ignore"):
+            found = find_discrepancy(
+                expected.reshape(n_draws, -1), actual.reshape(n_draws, -1), self.tolerance
+            )
+        if found is None:
+            return None
+        entries = [
+            f"entry {[int(i) for i in np.unravel_index(entry, shape)]}" if shape else "the result"
+            for entry in (found.first, found.second)
+            if entry is not None
+        ]
+        return Difference(
+            f"draws from the wrong distribution{where}. In {n_draws} calls, "
+            f"{' minus '.join(entries)} was at most {found.level + 0.0:.4g} in "
+            f"{found.actual_share:.0%}; expected about {found.expected_share:.0%}."
+        )
+
+    def _of_side_effects(self, expected: Observation, actual: Observation) -> Difference | None:
+        targets = set(map(argument_of, expected.changed))
+        spoiled = [name for name in map(argument_of, actual.changed) if name not in targets]
+        if not spoiled or not expected.values:
+            return None
+        return Difference(
+            f"gave the right result, but changed its input {spoiled[0]}, which the caller still "
+            "needs. Look for `+=`, `*=` or an assignment into it.",
+            in_values=False,
+        )
+
+    def _of_gradients(self, expected: Numbers, actual: Numbers) -> Difference | None:
+        for path, either in sorted((actual | expected).items()):
+            zero = np.zeros_like(either)
+            wanted, got = expected.get(path, zero), actual.get(path, zero)
+            if wanted.shape != got.shape:
+                return Difference(f"changed the shape of {path}.", in_values=False)
+            if (first := self._first_difference(wanted, got, "")) is None:
+                continue
+            if path not in expected:
+                problem = f"lets a gradient flow back into {argument_of(path)}."
+            elif path not in actual:
+                problem = f"no gradient reaches {argument_of(path)}."
+            elif self.call.draws > 1:
+                continue  # its size depends on the draw
+            else:
+                summary = f"gave the right values, but its gradient for {path} is {first}"
+                return Difference(summary, wanted, got, in_values=False)
+            return Difference(f"gave the right values, but {problem}", in_values=False)
+        return None
+
+    def _first_difference(self, expected: np.ndarray, actual: np.ndarray, where: str) -> str | None:
+        if identical(expected, actual):
+            return None
+        with np.errstate(all="ignore"):
+            is_close = np.isclose(actual, expected, self.tolerance, self.tolerance, equal_nan=True)
+        if is_close.all():
+            return None
+        index = tuple(np.argwhere(~is_close)[0].tolist())
+        position = f" at {list(index)}" if index else ""
+        return f"{actual[index] + 0.0:.6g}{where}{position}; expected {expected[index] + 0.0:.6g}."
 
 
-def _shape(array: np.ndarray) -> str:
-    return f"shape {list(array.shape)}" if array.ndim else "a single number"
+def _wrong_structure(expected: Numbers, actual: Numbers) -> str:
+    if not actual:
+        return "returned None. Is a return statement missing?"
+    if "" in expected:
+        return "returned a list or tuple of several things, not one result. See torch.stack."
+    parts = [f"the parts {', '.join(list(numbers)[:8])[:200]}" for numbers in (expected, actual)]
+    return f"returned {'a single result' if '' in actual else parts[1]}; expected {parts[0]}."
 
 
-def show(value: Any) -> str:
-    """A value as one would type it, on one line."""
-    if not isinstance(value, Tensor | np.ndarray):
-        return repr(value)
-    array = np.asarray(value)
-    formatter: Any = {"float_kind": lambda number: f"{number + 0.0:.6g}", "bool": str}
-    text = np.array2string(array, separator=", ", formatter=formatter, threshold=64)
-    return " ".join(text.split())
+def _shape(shape: tuple[int, ...]) -> str:
+    return f"shape {list(shape)}" if shape else "a single number"

@@ -7,46 +7,58 @@ import logging
 import queue
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from rl_mind_grader.cases import Call
-from rl_mind_grader.running import Observation, Stop, observe
+from rl_mind_grader.answer_key import AnswerKey
+from rl_mind_grader.running import Observation, Stop
 
 SECONDS_PER_CALL = 4.0
 MAX_OUTPUT_CHARACTERS = 1_000
 
 
-def observe_guarded(
-    function: Callable[..., Any], calls: list[Call]
-) -> tuple[list[Observation], str]:
+def observe_guarded(function: Callable[..., Any], key: AnswerKey) -> tuple[list[Observation], str]:
     """An observation for each call, and the start of what was printed or warned.
 
     Once a call runs out of time, it and all later ones count as timed out.
     """
     results: queue.Queue[Observation] = queue.Queue()
+    seconds = SECONDS_PER_CALL * (1 if key.driver is None else 3)
 
     def work() -> None:
         with contextlib.suppress(Stop):
-            for call in calls:
-                results.put(observe(function, call))
+            for call in key.calls:
+                results.put(key.observe(function, call))
 
     worker = threading.Thread(target=work, daemon=True)
     observations: list[Observation] = []
-    with _captured_output() as output:
+    with captured_output() as output:
         worker.start()
         try:
-            while len(observations) < len(calls):
-                observations.append(results.get(timeout=SECONDS_PER_CALL))
-        except queue.Empty:
-            error = f"did not finish within {SECONDS_PER_CALL:g} seconds. Is there an endless loop?"
-            observations += [Observation(error=error)] * (len(calls) - len(observations))
+            while len(observations) < len(key.calls):
+                observations.append(_wait(results, seconds))
+        except TimeoutError:
+            observations += [Observation(error=timed_out(seconds))] * len(key.calls)
             _stop(worker)
         except KeyboardInterrupt:
             _stop(worker)
             raise
-    return observations, output.text
+    return observations[: len(key.calls)], output.text
+
+
+def timed_out(seconds: float) -> str:
+    return f"timed out: it did not finish within {seconds:g} seconds. Is there an endless loop?"
+
+
+def _wait(results: queue.Queue[Observation], seconds: float) -> Observation:
+    """Processor time counts, so that a busy machine fails nobody. Waiting has its limit too."""
+    processor, clock = time.process_time(), time.monotonic()
+    while time.process_time() - processor < seconds and time.monotonic() - clock < 5 * seconds:
+        with contextlib.suppress(queue.Empty):
+            return results.get(timeout=0.05)
+    raise TimeoutError
 
 
 def _stop(worker: threading.Thread) -> None:
@@ -57,7 +69,7 @@ def _stop(worker: threading.Thread) -> None:
             worker.join(0.01)
 
 
-class _Capture(io.TextIOBase):
+class Capture(io.TextIOBase):
     """Keeps the first characters. Afterwards it passes text on, for whoever still holds it."""
 
     def __init__(self) -> None:
@@ -72,9 +84,9 @@ class _Capture(io.TextIOBase):
 
 
 @contextlib.contextmanager
-def _captured_output() -> Iterator[_Capture]:
+def captured_output() -> Iterator[Capture]:
     # nbgrader gives zero to a cell that writes anything to stderr, even a warning.
-    capture = _Capture()
+    capture = Capture()
     with contextlib.ExitStack() as stack:
         for handler in logging.getLogger().handlers:
             if isinstance(handler, logging.StreamHandler) and handler.stream is sys.stderr:

@@ -1,33 +1,44 @@
 """Step 2 of a check: call a function, and write down what it did, as plain data."""
 
-import copy
+import contextlib
+import random
+import re
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from rl_mind_grader.cases import Call
+from rl_mind_grader.plain import MAX_NUMBERS, NotPlain, leaves, numbers_in, numbers_of
 
-MAX_RESULT_SIZE = 1_000_000
+NOT_WRITTEN = "is not written yet: it still raises NotImplementedError"
+
+Numbers = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Observation:
-    """Either a `value` or an `error`. `gradients` has only the inputs that any gradient reached."""
+    """An `error`, or else numbers by their path. A random function's have a row for each draw.
 
-    value: np.ndarray | None = None
+    Args:
+        values: the result.
+        changed: the new contents of the arguments that were changed in place.
+        gradients: for the arguments that any gradient reached.
+    """
+
+    values: Numbers = field(default_factory=dict)
+    changed: Numbers = field(default_factory=dict)
+    gradients: Numbers = field(default_factory=dict)
     error: str | None = None
-    changed_inputs: list[str] = field(default_factory=list)
-    gradients: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-class UnusableResult(Exception):
-    """The function returned, but not numbers."""
+class Failure(Exception):
+    """The student's code failed. The text completes "Your function ..."."""
 
 
 class Stop(BaseException):
@@ -36,22 +47,98 @@ class Stop(BaseException):
 
 @torch.enable_grad()
 def observe(function: Callable[..., Any], call: Call) -> Observation:
+    seed_global_generators(call.seed)
     try:
-        arguments = copy.deepcopy(call.arguments)
-        value = _as_array(_invoke(function, arguments, call))
-        changed = [
-            name for name, given in call.arguments.items() if not _equal(given, arguments[name])
-        ]
-        return Observation(value, None, changed, {} if changed else _gradients(function, call))
-    except UnusableResult as problem:
-        return Observation(error=str(problem))
+        with failures_of(function):
+            return (_observe_once if call.draws == 1 else _observe_draws)(function, call)
+    except Failure as failure:
+        return Observation(error=str(failure))
+
+
+@contextlib.contextmanager
+def failures_of(function: Callable[..., Any]) -> Iterator[None]:
+    """Turn whatever the student's code raises, `SystemExit` included, into a `Failure`."""
+    try:
+        yield
+    except (Failure, Stop):
+        raise
+    except NotPlain as problem:
+        raise Failure(f"returned {problem}.") from None
     except NotImplementedError:
-        return Observation(error="is not written yet: it still raises NotImplementedError")
+        raise Failure(NOT_WRITTEN) from None
     except BaseException as error:
         in_main_thread = threading.current_thread() is threading.main_thread()
-        if isinstance(error, Stop) or (isinstance(error, KeyboardInterrupt) and in_main_thread):
+        if isinstance(error, KeyboardInterrupt) and in_main_thread:
             raise
-        return Observation(error=_describe(error, function))
+        raise Failure(_describe(error, function)) from None
+
+
+def seed_global_generators(seed: int) -> None:
+    """So that code which draws from them gets the same mark every time."""
+    torch.default_generator.manual_seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    random.seed(seed)
+
+
+@contextlib.contextmanager
+def global_generators_restored() -> Iterator[None]:
+    states = torch.get_rng_state(), np.random.get_state(), random.getstate()  # noqa: NPY002
+    try:
+        yield
+    finally:
+        torch.set_rng_state(states[0])
+        np.random.set_state(states[1])  # noqa: NPY002
+        random.setstate(states[2])
+
+
+def identical(one: np.ndarray, other: np.ndarray) -> bool:
+    return one.shape == other.shape and one.tobytes() == other.tobytes()
+
+
+def argument_of(path: str) -> str:
+    return re.split(r"[.\[]", path)[0]
+
+
+def _observe_once(function: Callable[..., Any], call: Call) -> Observation:
+    arguments = call.fresh_arguments(call.generators())
+    values = numbers_of(_invoke(function, arguments, call))
+    changed = _changes(call, arguments)
+    if not changed:
+        return Observation(values, gradients=_gradients(function, call))
+    # An update step has run its own backward pass. What did that reach, besides what it trains?
+    trained = set(map(argument_of, changed))
+    untrained = {name: arguments[name] for name in call.differentiable if name not in trained}
+    reached = {path: getattr(leaf, "grad", None) for path, leaf in _inputs(untrained).items()}
+    return Observation(values, changed, numbers_in(reached))
+
+
+def _observe_draws(function: Callable[..., Any], call: Call) -> Observation:
+    generators = call.generators()
+    arguments = call.fresh_arguments(generators)
+    values = _stack(numbers_of(_invoke(function, arguments, call)) for _ in range(call.draws))
+    names = set(map(argument_of, _changes(call, arguments)))
+    if not names:
+        return Observation(values, gradients=_gradients(function, call))
+    # It works in place, so each draw needs arguments of its own.
+    results, changes = [], []
+    for _ in range(call.draws):
+        arguments = call.fresh_arguments(generators)
+        results.append(numbers_of(_invoke(function, arguments, call)))
+        changes.append(numbers_in({name: arguments[name] for name in sorted(names)}))
+    return Observation(_stack(iter(results)), _stack(iter(changes)))
+
+
+def _stack(draws: Iterator[Numbers]) -> Numbers:
+    rows = [next(draws)]
+    shapes = {path: array.shape for path, array in rows[0].items()}
+    size = sum(array.size for array in rows[0].values())
+    for row in draws:
+        if {path: array.shape for path, array in row.items()} != shapes:
+            raise Failure("returned results of different shapes for the same input.")
+        rows.append(row)
+        if size * len(rows) > MAX_NUMBERS:
+            raise NotPlain("far too much")
+    return {path: np.stack([row[path] for row in rows]) for path in shapes}
 
 
 def _invoke(function: Callable[..., Any], arguments: dict[str, Any], call: Call) -> Any:
@@ -60,61 +147,63 @@ def _invoke(function: Callable[..., Any], arguments: dict[str, Any], call: Call)
     return function(*positional, **dict(items[call.n_positional :]))
 
 
-def _gradients(function: Callable[..., Any], call: Call) -> dict[str, np.ndarray]:
+def _changes(call: Call, arguments: dict[str, Any]) -> Numbers:
+    before, after = call.given_numbers, numbers_in(arguments)
+    removed = {path: np.empty(0) for path in before if path not in after}
+    return removed | {
+        path: new
+        for path, new in after.items()
+        if path not in before or not identical(before[path], new)
+    }
+
+
+def _inputs(arguments: dict[str, Any]) -> dict[str, Tensor]:
+    """The tensors that a gradient could reach: of a network, its parameters."""
+    return {
+        path: leaf
+        for name, value in arguments.items()
+        for path, leaf in leaves(value, name)
+        if isinstance(leaf, nn.Parameter if isinstance(value, nn.Module) else Tensor)
+    }
+
+
+def _gradients(function: Callable[..., Any], call: Call) -> Numbers:
     if not call.differentiable:
         return {}
-    arguments = copy.deepcopy(call.arguments)
-    inputs = {name: arguments[name].requires_grad_() for name in call.differentiable}
+    seed_global_generators(call.seed)
+    arguments = call.fresh_arguments(call.generators())
+    inputs = _inputs({name: arguments[name] for name in call.differentiable})
+    for tensor in inputs.values():
+        tensor.requires_grad_()
     try:
         result = _invoke(function, arguments, call)
     except RuntimeError as error:
         if "numpy() on Tensor that requires grad" in str(error):
             return {}  # a NumPy solution, which no gradient passes through
         raise
-    if not isinstance(result, Tensor) or not result.requires_grad:
-        return {}
+    outputs = [leaf for _, leaf in sorted(leaves(result), key=lambda item: item[0])]
     # Unequal weights, so that errors in different entries cannot cancel. A scalar's weight is 1.
-    weights = torch.linspace(1, 2, result.numel()).reshape(result.shape)
-    gradients = torch.autograd.grad(
-        (result * weights).sum(), list(inputs.values()), allow_unused=True
-    )
-    return {name: _as_array(g) for name, g in zip(inputs, gradients, strict=True) if g is not None}
-
-
-def _as_array(result: Any) -> np.ndarray:
-    if result is None:
-        raise UnusableResult("returned None. Is a return statement missing?")
-    if isinstance(result, list) and any(isinstance(part, Tensor) for part in result):
-        raise UnusableResult("returned a list of tensors, not one tensor. See torch.stack.")
-    if isinstance(result, list | tuple):
-        parts = [_as_array(part) for part in result]
-        if len({part.shape for part in parts}) > 1:
-            raise UnusableResult(
-                f"returned a {type(result).__name__} of unlike things, not one result"
-            )
-        return np.array(parts)
-    if not isinstance(result, Tensor | np.ndarray | np.number | np.bool_ | int | float):
-        raise UnusableResult(f"returned a {type(result).__name__}, not a tensor of numbers")
-    if np.prod(np.shape(result)) > MAX_RESULT_SIZE:
-        raise UnusableResult(f"returned far too much: shape {list(np.shape(result))}")
-    return np.array(
-        result.double().numpy(force=True) if isinstance(result, Tensor) else result, float
-    )
-
-
-def _equal(before: Any, after: Any) -> bool:
-    if isinstance(before, Tensor):
-        return torch.equal(before, after)
-    return np.array_equal(before, after) if isinstance(before, np.ndarray) else before == after
+    totals = [
+        (output.flatten() * torch.linspace(1 + number, 2 + number, output.numel())).sum()
+        for number, output in enumerate(outputs)
+        if isinstance(output, Tensor) and output.requires_grad
+    ]
+    inputs = {path: tensor for path, tensor in inputs.items() if tensor.requires_grad}
+    if not totals or not inputs:
+        return {}
+    gradients = torch.autograd.grad(totals, list(inputs.values()), allow_unused=True)
+    return numbers_in(dict(zip(inputs, gradients, strict=True)))
 
 
 def _describe(error: BaseException, function: Callable[..., Any]) -> str:
     """The exception, and the last line of the student's own code that it passed through."""
-    own_file = getattr(getattr(function, "__code__", None), "co_filename", None)
+    code = getattr(function.__init__ if isinstance(function, type) else function, "__code__", None)  # type: ignore[misc]
+    own_file = getattr(code, "co_filename", None)
     frames = [
         frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == own_file
     ]
     where = (
         f"\nat line {frames[-1].lineno}: {frames[-1].line}" if frames and frames[-1].line else ""
     )
-    return f"raised {type(error).__name__}: {str(error)[:500]}{where}"
+    text = traceback.format_exception_only(error)[0].strip()
+    return f"raised {text[:500]}{where[:200]}"

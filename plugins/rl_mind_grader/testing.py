@@ -5,12 +5,16 @@ class TestMyExercise(ExerciseConformance):
     solutions = [written_with_a_loop, written_another_way]
 """
 
+import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from rl_mind.exercises import Exercise
-from rl_mind.plugins import registry
+from rl_mind_grader.answer_key import PUBLIC_SEED, answer_key
 from rl_mind_grader.grading import diagnose
+from rl_mind_grader.lookup import course_around, find_exercise
+from rl_mind_grader.mutants import mutants
+from rl_mind_grader.plain import decode, encode
 
 
 class ExerciseConformance:
@@ -18,9 +22,11 @@ class ExerciseConformance:
     solutions: Sequence[Callable[..., Any]] = ()
     """Right answers that are written differently from the reference."""
     seeds: Sequence[int] = range(3)
+    equivalent_mutants: Sequence[str] = ()
+    """Changes to the reference that leave it right, as the failing test prints them."""
 
     def definition(self) -> Exercise:
-        return registry().load("exercise", self.exercise)
+        return find_exercise(self.exercise, course_around())
 
     def test_right_answers_pass(self) -> None:
         for seed in self.seeds:
@@ -39,3 +45,19 @@ class ExerciseConformance:
             raise NotImplementedError
 
         assert diagnose(self.exercise, blank).score == 0
+
+    def test_mutants_of_the_reference_fail(self) -> None:
+        survivors = [
+            change
+            for change, mutant in mutants(self.definition().reference)
+            if change not in self.equivalent_mutants and diagnose(self.exercise, mutant).passed
+        ]
+        assert not survivors, f"these mutants pass: {survivors}"
+
+    def test_cases_can_be_sent_to_a_sandbox_and_depend_on_the_seed(self) -> None:
+        public, hidden = (
+            [encode(call.arguments) for call in answer_key(self.definition(), seed).calls]
+            for seed in (PUBLIC_SEED, 1)
+        )
+        assert encode(decode(json.loads(json.dumps(public)))) == public
+        assert public != hidden or self.definition().draws > 1, "the cases ignore the generator"

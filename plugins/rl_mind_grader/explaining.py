@@ -1,0 +1,89 @@
+"""Putting a failed call into words."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from rl_mind.exercises import OptimizerOf, RandomSource, ToyNetwork
+from rl_mind_grader.cases import Call
+from rl_mind_grader.comparing import Difference
+from rl_mind_grader.running import NOT_WRITTEN
+
+MAX_NUMBERS_SHOWN = 64
+
+
+def explain(call: Call, difference: Difference, mistake: tuple[str, str] | None) -> str:
+    """`mistake` is the name and the hint of a known one."""
+    verdict = f"Your function {difference.summary}"
+    if difference.summary == NOT_WRITTEN:
+        return verdict
+    width = max(map(len, call.arguments), default=0)
+    inputs = [f"  {name:{width}} = {show(value)}" for name, value in call.arguments.items()]
+    parts = ["\n".join([f"The smallest input that fails ({call.topic}):", *inputs]), verdict]
+    expected, actual = difference.expected, difference.actual
+    if expected is not None and actual is not None and max(expected.size, actual.size) > 1:
+        if call.cells is not None and _is_per_state(call.cells, expected, actual):
+            parts.append(_two_grids(call.cells, expected, actual))
+        else:
+            parts[-1] += f"\n  expected {show(expected)}\n  yours    {show(actual)}"
+    if mistake is not None:
+        parts.append(f"Known mistake: {mistake[0]}\n{textwrap.fill(mistake[1], 88)}")
+    return "\n\n".join(parts)
+
+
+def show(value: Any) -> str:
+    """A value as one would type it, on one line."""
+    match value:
+        case ToyNetwork():
+            state = ", ".join(f"{name}={show(part)}" for name, part in value.state_dict().items())
+            return f"a linear layer: {state}"
+        case OptimizerOf():
+            return f"SGD on {value.network}, with lr={value.lr:g} and gradients left from before"
+        case RandomSource():
+            return f"a {value.library} random generator"
+        case dict():
+            return "{" + ", ".join(f"{key!r}: {show(part)}" for key, part in value.items()) + "}"
+        case list() | tuple():
+            return ("[{}]" if isinstance(value, list) else "({})").format(
+                ", ".join(map(show, value))
+            )
+        case np.generic():
+            return repr(value.item())
+        case Tensor() | np.ndarray():
+            return _show_array(np.asarray(value))
+    return repr(value)
+
+
+def _show_array(array: np.ndarray) -> str:
+    if array.size > MAX_NUMBERS_SHOWN and array.ndim > 2:
+        return f"an array of shape {list(array.shape)}"
+    formatter: Any = {"float_kind": lambda number: f"{number + 0.0:.6g}", "bool": str}
+    text = np.array2string(array, separator=", ", formatter=formatter, threshold=MAX_NUMBERS_SHOWN)
+    return " ".join(text.split())[:1000]
+
+
+def _is_per_state(cells: np.ndarray, expected: np.ndarray, actual: np.ndarray) -> bool:
+    is_a_table = expected.shape == actual.shape and expected.ndim in (1, 2)
+    return is_a_table and len(expected) - (cells.max() + 1) in (0, 1)  # perhaps an absorbing state
+
+
+def _two_grids(cells: np.ndarray, expected: np.ndarray, actual: np.ndarray) -> str:
+    differs = ~np.isclose(actual, expected, 1e-4, 1e-4, equal_nan=True)
+    title = "On the maze"
+    if expected.ndim == 2:
+        action = np.argwhere(differs)[0, 1] if differs.any() else 0
+        expected, actual, differs = (array[:, action] for array in (expected, actual, differs))
+        title += f", for action {action}"
+
+    def row_of(table: np.ndarray, row: np.ndarray) -> str:
+        return "".join(
+            f"{'###':>7} " if s < 0 else f"{table[s] + 0.0:>7.4g}{'*' if differs[s] else ' '}"
+            for s in row
+        )
+
+    lines = [f"{title} (### is a wall, * a difference):"]
+    lines.append(f"{'  expected':{8 * cells.shape[1]}} |   yours")
+    lines += [f"{row_of(expected, row)} | {row_of(actual, row)}".rstrip() for row in cells]
+    return "\n".join(lines)

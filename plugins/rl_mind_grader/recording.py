@@ -1,0 +1,60 @@
+"""An answer key as a file, so that `check` works where the reference is not installed."""
+
+import gzip
+import json
+import zlib
+from pathlib import Path
+
+from rl_mind_grader.answer_key import AnswerKey, KnownMistake
+from rl_mind_grader.cases import Call
+from rl_mind_grader.plain import decode, encode
+from rl_mind_grader.running import Observation
+
+FORMAT = "rl-mind public cases"
+VERSION = 1
+MAX_BYTES = 200_000_000
+
+
+def recording_path(exercise: str) -> Path:
+    """Relative to the released notebook."""
+    return Path("checks", f"{exercise}.json.gz")
+
+
+def record(key: AnswerKey) -> bytes:
+    """Inputs, results and hints, but no code. So a driver, which is code, cannot be recorded."""
+    numbers = range(len(key.calls))
+    content = {
+        "topics": key.topics,
+        "tolerance": key.tolerance,
+        "calls": [call.as_dict() for call in key.calls],
+        "expected": [vars(observation) for observation in key.expected],
+        "mistakes": [
+            (mistake.name, mistake.hint, [_without_code(mistake.observation(n)) for n in numbers])
+            for mistake in key.mistakes
+        ],
+    }
+    text = json.dumps({"format": FORMAT, "version": VERSION, "key": encode(content)})
+    return gzip.compress(text.encode(), compresslevel=6, mtime=0)
+
+
+def _without_code(observation: Observation) -> dict[str, object]:
+    error = observation.error and observation.error.partition(":")[0]  # the rest may quote a line
+    return {**vars(observation), "error": error}
+
+
+def read_recording(path: Path) -> AnswerKey:
+    try:
+        with gzip.open(path) as file:
+            stored = json.loads(file.read(MAX_BYTES))
+        if stored["format"] == FORMAT and stored["version"] > VERSION:
+            raise RuntimeError(f"{path} was recorded by a newer rl-mind. Upgrade yours.")
+        key = decode(stored["key"])
+        mistakes = [
+            KnownMistake(name, hint, [Observation(**seen) for seen in observations].__getitem__)
+            for name, hint, observations in key["mistakes"]
+        ]
+        calls = [Call(**call) for call in key["calls"]]
+        expected = [Observation(**observation) for observation in key["expected"]]
+        return AnswerKey(key["topics"], calls, expected, mistakes, key["tolerance"])
+    except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError) as error:
+        raise RuntimeError(f"{path} is damaged ({error}). Fetch the assignment again.") from error
