@@ -3,6 +3,7 @@
 They need only `num_envs`, `same_step_reset`, `reset()` and `step(actions)` of the environment.
 """
 
+from dataclasses import dataclass
 from typing import Any, Generic
 
 import torch
@@ -43,6 +44,15 @@ def _without(batch: Any, unwanted: Tensor) -> Any:
     return map_tensors(lambda tensor: tensor.index_select(0, rows.to(tensor.device)), batch)
 
 
+@dataclass(slots=True)
+class _Position:
+    """Where a collector left its environment: what it saw there, in which one, and when."""
+
+    obs: Obs
+    recipe: Any
+    clock: int | None
+
+
 class Collector(Generic[ActionT]):
     """What the three collectors share. `steps` counts environment steps over all calls."""
 
@@ -56,7 +66,8 @@ class Collector(Generic[ActionT]):
         self._remember_position()
 
     def _remember_position(self) -> None:
-        self._left_at = (self._obs, *self._env_position())
+        recipe, clock = self._env_position()
+        self._left_at = _Position(self._obs, recipe, clock)
 
     def _env_position(self) -> tuple[Any, int | None]:
         # A wrapper that forwards attributes counts as the environment that it wraps.
@@ -68,9 +79,10 @@ class Collector(Generic[ActionT]):
 
     def _start_episodes_if_needed(self) -> None:
         """At first, and whenever someone else has moved the environment."""
-        if self._obs is not None and self._obs is not self._left_at[0]:
+        left_at = self._left_at
+        if self._obs is not None and self._obs is not left_at.obs:
             self._resetting = None  # a program has reset it, and told us where it stands
-        elif self._obs is None or self._env_position() != self._left_at[1:]:
+        elif self._obs is None or self._env_position() != (left_at.recipe, left_at.clock):
             self._start_episodes()
 
     def _step_copies(self) -> Record:
@@ -97,12 +109,13 @@ class Collector(Generic[ActionT]):
             "steps": self.steps,
             "obs": self._obs,
             "resetting": self._resetting,
-            "clock": self._left_at[2],
+            "clock": self._left_at.clock,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.steps, self._obs, self._resetting = state["steps"], state["obs"], state["resetting"]
-        self._left_at = (self._obs, self._env_position()[0], state["clock"])
+        self._remember_position()
+        self._left_at.clock = state["clock"]
 
 
 class TransitionCollector(Collector[ActionT]):
