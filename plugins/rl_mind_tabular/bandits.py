@@ -10,6 +10,12 @@ from rl_mind.training import EnvAlgorithmConfig, EnvConfig, Metrics, TrainConfig
 from rl_mind_tabular.tables import TableAlgorithm, move_towards
 
 
+def record_pull(mean: np.ndarray, pulls: np.ndarray, arm: int, reward: float) -> None:
+    """Count a pull and fold its reward into the arm's mean. Both arrays `[A]` change in place."""
+    pulls[arm] += 1
+    mean[arm] = move_towards(mean[arm], reward, step_size=1 / pulls[arm])
+
+
 class BanditConfig(EnvAlgorithmConfig):
     train: TrainConfig = TrainConfig(steps=2_000)
     env: EnvConfig = EnvConfig(eval_episodes=100)
@@ -39,6 +45,5 @@ class BanditAlgorithm(TableAlgorithm[ConfigT]):
         arms = [self.choose_arm() for _ in range(self.env.num_envs)]
         rewards = self.env.step(torch.tensor(arms)).reward
         for arm, reward in zip(arms, rewards.tolist(), strict=True):
-            self.pulls[arm] += 1
-            self.mean[arm] = move_towards(self.mean[arm], reward, step_size=1 / self.pulls[arm])
+            record_pull(self.mean, self.pulls, arm, reward)
         return {}

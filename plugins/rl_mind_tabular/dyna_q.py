@@ -4,11 +4,27 @@ Sutton (1990), "Integrated architectures for learning, planning, and reacting ba
 approximating dynamic programming".
 """
 
+import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 
 from rl_mind.training import Metrics, TrainingEnv
 from rl_mind_tabular.q_learning import q_learning_target
 from rl_mind_tabular.tables import TDControl, TDControlConfig
+
+Outcomes = dict[tuple[int, int], list[tuple[float, int, bool]]]
+"""A learned model: for each (state, action) tried, some (reward, next state, terminated)."""
+
+
+def imagine_steps(
+    outcomes: Outcomes, n_steps: int, rng: np.random.Generator
+) -> list[tuple[int, int, float, int, bool]]:
+    """Each step is a uniform choice of a (state, action), then of one of its outcomes."""
+    tried, steps = list(outcomes), []
+    for pair_draw, outcome_draw in rng.random((n_steps, 2)).tolist():
+        pair = tried[int(pair_draw * len(tried))]
+        seen = outcomes[pair]
+        steps.append(pair + seen[int(outcome_draw * len(seen))])
+    return steps
 
 
 class DynaQConfig(TDControlConfig):
@@ -23,8 +39,7 @@ class DynaQ(TDControl[DynaQConfig]):
 
     def __init__(self, config: DynaQConfig, env: TrainingEnv):
         super().__init__(config, env)
-        # The model: for each (state, action), its latest (reward, next state, terminated).
-        self.outcomes: dict[tuple[int, int], list[tuple[float, int, bool]]] = {}
+        self.outcomes: Outcomes = {}
 
     def step(self) -> Metrics:
         for state, action, reward, next_state, terminated, _ in self.explore():
@@ -33,12 +48,9 @@ class DynaQ(TDControl[DynaQConfig]):
             seen.append((reward, next_state, terminated))
             del seen[: -self.config.memory]
 
-        tried = list(self.outcomes)
         n_imagined = self.config.planning_steps * self.env.num_envs
-        for pair_draw, outcome_draw in self.rng.random((n_imagined, 2)).tolist():
-            state, action = tried[int(pair_draw * len(tried))]
-            seen = self.outcomes[state, action]
-            self.update(state, action, *seen[int(outcome_draw * len(seen))])
+        for imagined in imagine_steps(self.outcomes, n_imagined, self.rng):
+            self.update(*imagined)
         return {"epsilon": self.actor.epsilon}
 
     def update(

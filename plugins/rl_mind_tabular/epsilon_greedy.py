@@ -5,7 +5,7 @@ Sutton and Barto (2018), "Reinforcement Learning: An Introduction", section 2.2.
 
 from rl_mind.training import Fraction
 from rl_mind_tabular.bandits import BanditAlgorithm, BanditConfig
-from rl_mind_tabular.tables import epsilon_greedy_probabilities
+from rl_mind_tabular.tables import epsilon_greedy_action
 
 
 class EpsilonGreedyConfig(BanditConfig):
@@ -17,5 +17,4 @@ class EpsilonGreedyBandit(BanditAlgorithm[EpsilonGreedyConfig]):
     config_class = EpsilonGreedyConfig
 
     def choose_arm(self) -> int:
-        probabilities = epsilon_greedy_probabilities(self.mean, epsilon=self.config.epsilon)
-        return int(self.rng.choice(len(probabilities), p=probabilities))
+        return epsilon_greedy_action(self.mean, self.rng, epsilon=self.config.epsilon)

@@ -46,12 +46,32 @@ def model_of(env: Any) -> Model:
     n_states, n_actions = int(inner.observation_space.n), int(inner.action_space.n)
     if n_states**2 * n_actions > MAX_ENTRIES:
         raise ValueError(f"a model of {n_states} states is over the limit of {MAX_ENTRIES} entries")
+    transition, reward = model_tables(inner.P, n_states, n_actions)
+    return Model(transition, reward, np.array(inner.initial_state_distrib, dtype=float))
+
+
+def model_tables(outcomes: Any, n_states: int, n_actions: int) -> tuple[np.ndarray, np.ndarray]:
+    """A `Model`'s `transition` and `reward`, from a table in gymnasium's format.
+
+    `outcomes[state][action]` lists `(probability, next_state, reward, terminated)`.
+    """
     transition, reward = np.zeros((n_states, n_actions, n_states)), np.zeros((n_states, n_actions))
     for state, action in np.ndindex(n_states, n_actions):
-        for probability, next_state, step_reward, terminated in inner.P[state][action]:
+        for probability, next_state, step_reward, terminated in outcomes[state][action]:
             reward[state, action] += probability * step_reward
             transition[state, action, next_state] += 0 if terminated else probability
-    return Model(transition, reward, np.array(inner.initial_state_distrib, dtype=float))
+    return transition, reward
+
+
+def slippery(model: Model, slip: float) -> Model:
+    """The same task, except that with chance `slip` a random action replaces the chosen one."""
+    if not 0 <= slip <= 1:
+        raise ValueError(f"slip must be between 0 and 1, got {slip}")
+
+    def blend(table: np.ndarray) -> np.ndarray:
+        return (1 - slip) * table + slip * table.mean(1, keepdims=True)
+
+    return Model(blend(model.transition), blend(model.reward), model.start)
 
 
 def action_values(
@@ -61,13 +81,19 @@ def action_values(
     return reward + gamma * transition @ value
 
 
+def policy_values(
+    transition: np.ndarray, reward: np.ndarray, policy: np.ndarray, *, gamma: float
+) -> np.ndarray:
+    """V `[S]` of `policy` `[S, A]`: the solution of V = r + gamma * P V, for gamma below 1."""
+    followed_transition = np.einsum("sa,sat->st", policy, transition)
+    followed_reward = (policy * reward).sum(-1)
+    return np.linalg.solve(np.eye(len(policy)) - gamma * followed_transition, followed_reward)
+
+
 def exact_values(model: Model, policy: np.ndarray, *, gamma: float) -> np.ndarray:
     """V `[S]` of a policy, by solving its Bellman equations. `gamma` must be below 1.
 
     `policy` is one action per state `[S]`, or their probabilities `[S, A]`.
     """
-    n_states, n_actions = model.reward.shape
-    probabilities = np.eye(n_actions)[policy] if policy.ndim == 1 else policy
-    transition = np.einsum("sa,sat->st", probabilities, model.transition)
-    reward = (probabilities * model.reward).sum(-1)
-    return np.linalg.solve(np.eye(n_states) - gamma * transition, reward)
+    probabilities = np.eye(model.reward.shape[1])[policy] if policy.ndim == 1 else policy
+    return policy_values(model.transition, model.reward, probabilities, gamma=gamma)

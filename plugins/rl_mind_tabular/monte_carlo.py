@@ -4,7 +4,7 @@ Sutton and Barto (2018), "Reinforcement Learning: An Introduction", section 5.4.
 """
 
 from collections.abc import Hashable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,25 @@ def first_visit_returns(
         following = reward + gamma * following
         returns[visit] = following  # going backwards, the first visit is written last
     return returns
+
+
+def monte_carlo_update(
+    table: np.ndarray,
+    counts: np.ndarray,
+    visits: Sequence[Any],
+    rewards: Sequence[float],
+    *,
+    gamma: float,
+    min_step_size: float,
+) -> None:
+    """Average one episode's first-visit returns into `table`, and count them, in place.
+
+    `visits` index both arrays: states for V `[S]`, or (state, action) pairs for Q `[S, A]`.
+    """
+    for visit, observed in first_visit_returns(visits, rewards, gamma=gamma).items():
+        counts[visit] += 1
+        step_size = max(1 / counts[visit], min_step_size)
+        table[visit] = move_towards(table[visit], observed, step_size=step_size)
 
 
 class MonteCarloConfig(ControlConfig):
@@ -46,9 +65,12 @@ class MonteCarlo(TableAlgorithm[MonteCarloConfig]):
         self.actor.epsilon = config.epsilon_at(self.progress)
         for episode in self.collector.collect(self.env.num_envs):
             pairs = list(zip(episode.obs.tolist(), episode.action.value.tolist(), strict=True))
-            returns = first_visit_returns(pairs, episode.reward.tolist(), gamma=config.gamma)
-            for pair, observed in returns.items():
-                self.visits[pair] += 1
-                step_size = max(1 / self.visits[pair], config.min_step_size)
-                self.q[pair] = move_towards(self.q[pair], observed, step_size=step_size)
+            monte_carlo_update(
+                self.q,
+                self.visits,
+                pairs,
+                episode.reward.tolist(),
+                gamma=config.gamma,
+                min_step_size=config.min_step_size,
+            )
         return {"epsilon": self.actor.epsilon}

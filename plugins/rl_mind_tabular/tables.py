@@ -29,6 +29,12 @@ def epsilon_greedy_probabilities(q: np.ndarray, *, epsilon: float) -> np.ndarray
     return epsilon / q.shape[-1] + (1 - epsilon) * is_best / is_best.sum(-1, keepdims=True)
 
 
+def epsilon_greedy_action(q: np.ndarray, rng: np.random.Generator, *, epsilon: float) -> int:
+    """Draw one action for the row `q` `[A]`."""
+    cumulative = epsilon_greedy_probabilities(q, epsilon=epsilon).cumsum()
+    return int((cumulative / cumulative[-1]).searchsorted(rng.random(), side="right"))
+
+
 def draw_actions(probabilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """One action for each row of `[B, A]`."""
     cumulative = probabilities.cumsum(-1)

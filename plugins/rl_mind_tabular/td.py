@@ -7,6 +7,7 @@ Sutton (1988), "Learning to predict by the methods of temporal differences"; Sut
 from collections.abc import Sequence
 from typing import ClassVar, Literal, TypeVar
 
+import numpy as np
 from pydantic import PositiveInt
 
 from rl_mind.collectors import EpisodeCollector
@@ -23,6 +24,27 @@ def n_step_target(
     for reward in reversed(rewards):
         target = reward + gamma * target
     return target
+
+
+def td_update(
+    value: np.ndarray,
+    states: Sequence[int],
+    rewards: Sequence[float],
+    terminated: bool,
+    *,
+    n: int,
+    gamma: float,
+    step_size: float,
+) -> None:
+    """Move `value` `[S]` towards each step's n-step target, in order and in place.
+
+    The episode has `T` rewards and `T + 1` states. Targets near its end have fewer rewards.
+    """
+    for t, state in enumerate(states[:-1]):
+        end = min(t + n, len(rewards))
+        has_no_future = terminated and end == len(rewards)
+        target = n_step_target(rewards[t:end], value[states[end]], has_no_future, gamma=gamma)
+        value[state] = move_towards(value[state], target, step_size=step_size)
 
 
 class NStepTDConfig(PredictionConfig):
@@ -51,16 +73,15 @@ class NStepTD(Prediction[ConfigT]):
         config = self.config
         # The policy ignores the values, so updating after an episode equals updating during it.
         for episode in self.collector.collect(self.env.num_envs):
-            states, rewards = episode.all_obs.tolist(), episode.reward.tolist()
-            for t, state in enumerate(states[:-1]):
-                end = min(t + config.n, len(rewards))
-                terminated = episode.terminated and end == len(rewards)
-                target = n_step_target(
-                    rewards[t:end], self.value[states[end]], terminated, gamma=config.gamma
-                )
-                self.value[state] = move_towards(
-                    self.value[state], target, step_size=config.step_size
-                )
+            td_update(
+                self.value,
+                episode.all_obs.tolist(),
+                episode.reward.tolist(),
+                episode.terminated,
+                n=config.n,
+                gamma=config.gamma,
+                step_size=config.step_size,
+            )
         return {}
 
 

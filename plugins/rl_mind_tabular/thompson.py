@@ -18,6 +18,11 @@ def beta_posterior(mean: np.ndarray, pulls: np.ndarray) -> tuple[np.ndarray, np.
     return 1 + successes, 1 + pulls - successes
 
 
+def thompson_arm(alpha: np.ndarray, beta: np.ndarray, rng: np.random.Generator) -> int:
+    """Draw a chance of success for each arm from its Beta belief `[A]`, and take the best."""
+    return int(rng.beta(alpha, beta).argmax())
+
+
 def gaussian_posterior(
     mean: np.ndarray, pulls: np.ndarray, *, prior_std: float, reward_std: float
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -48,4 +53,4 @@ class Thompson(BanditAlgorithm[ThompsonConfig]):
             return int(self.rng.normal(*posterior).argmax())
         if self.mean.min() < 0 or self.mean.max() > 1:
             raise ValueError("rewards='bernoulli' needs rewards between 0 and 1; use 'gaussian'")
-        return int(self.rng.beta(*beta_posterior(self.mean, self.pulls)).argmax())
+        return thompson_arm(*beta_posterior(self.mean, self.pulls), self.rng)
