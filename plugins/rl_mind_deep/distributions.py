@@ -20,6 +20,34 @@ def normal_noise(like: Tensor, generator: torch.Generator | None) -> Tensor:
     return torch.randn(like.shape, generator=generator).to(like.device)
 
 
+def sample_action(logits: Tensor, generator: torch.Generator | None) -> Tensor:
+    """One draw from the softmax of each row: `[N, n_actions]` gives `[N]`."""
+    # Adding Gumbel noise, which is minus the logarithm of exponential noise, and
+    # taking the maximum draws from the softmax.
+    exponential = torch.empty(logits.shape).exponential_(generator=generator)
+    return (logits - exponential.log_().to(logits.device)).argmax(-1)
+
+
+def categorical_entropy(log_probs: Tensor) -> Tensor:
+    """-sum_a p(a) log p(a) for each row: `[N, n_actions]` gives `[N]`."""
+    return -(log_probs.exp() * log_probs).sum(-1)
+
+
+def gaussian_log_prob(mean: Tensor, log_std: Tensor, action: Tensor) -> Tensor:
+    """The log-density `[N]` of actions whose dimensions are independent. All `[N, action_dim]`."""
+    z_score = (action - mean) / log_std.exp()
+    return (-0.5 * z_score.square() - log_std - LOG_SQRT_2PI).sum(-1)
+
+
+def draw_gaussian(mean: Tensor, log_std: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """The action `[N, action_dim]` for this standard normal noise, and its log-probability `[N]`.
+
+    The pair is stored in the rollout, so the action is not clipped: the environment does that.
+    """
+    action = mean + log_std.exp() * noise
+    return action, gaussian_log_prob(mean, log_std, action)
+
+
 @dataclass(frozen=True)
 class Categorical(TensorStruct):
     """`log_probs` is `[N, n_actions]`, as given by `logits.log_softmax(-1)`."""
@@ -27,10 +55,7 @@ class Categorical(TensorStruct):
     log_probs: Tensor
 
     def sample(self, generator: torch.Generator | None = None) -> Tensor:
-        # Adding Gumbel noise, which is minus the logarithm of exponential noise, and
-        # taking the maximum draws from the softmax.
-        exponential = torch.empty(self.log_probs.shape).exponential_(generator=generator)
-        return (self.log_probs - exponential.log_().to(self.log_probs.device)).argmax(-1)
+        return sample_action(self.log_probs, generator)
 
     def mode(self) -> Tensor:
         return self.log_probs.argmax(-1)
@@ -39,7 +64,7 @@ class Categorical(TensorStruct):
         return self.log_probs.gather(-1, action.unsqueeze(-1)).squeeze(-1)
 
     def entropy(self) -> Tensor:
-        return -(self.log_probs.exp() * self.log_probs).sum(-1)
+        return categorical_entropy(self.log_probs)
 
     def kl(self, other: "Categorical") -> Tensor:
         """KL(self || other)."""
@@ -60,8 +85,7 @@ class Gaussian(TensorStruct):
         return self.mean
 
     def log_prob(self, action: Tensor) -> Tensor:
-        z_score = (action - self.mean) / self.log_std.exp()
-        return (-0.5 * z_score.square() - self.log_std - LOG_SQRT_2PI).sum(-1)
+        return gaussian_log_prob(self.mean, self.log_std, action)
 
     def entropy(self) -> Tensor:
         return (self.log_std + LOG_SQRT_2PI + 0.5).sum(-1)

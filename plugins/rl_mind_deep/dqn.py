@@ -5,6 +5,7 @@ double Q-learning (van Hasselt et al., 2016), the dueling network (Wang et al., 
 targets, and prioritised replay (Schaul et al., 2016).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,6 +57,27 @@ def double_dqn_target(
     return td_target(reward, next_value, terminated, gamma=gamma)
 
 
+def q_and_target(
+    online: Callable[[Obs], Tensor],
+    target: Callable[[Obs], Tensor],
+    batch: Transitions[Action],
+    *,
+    gamma: float | Tensor,
+    double: bool,
+) -> tuple[Tensor, Tensor]:
+    """What the `online` network says of the actions taken, and what it should say. Both `[N]`."""
+    with torch.no_grad():
+        next_q = target(batch.next_obs)
+        if double:
+            next_q_online = online(batch.next_obs)
+            wanted = double_dqn_target(
+                batch.reward, next_q_online, next_q, batch.terminated, gamma=gamma
+            )
+        else:
+            wanted = dqn_target(batch.reward, next_q, batch.terminated, gamma=gamma)
+    return q_of(online(batch.obs), batch.action.value), wanted
+
+
 def q_loss(q_taken: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
     """The weighted mean Huber loss: quadratic for errors below 1, linear beyond. All `[N]`."""
     require_same_shape(q_taken=q_taken, target=target)
@@ -66,6 +88,11 @@ def q_loss(q_taken: Tensor, target: Tensor, weight: Tensor | None = None) -> Ten
 def dueling_q(value: Tensor, advantage: Tensor) -> Tensor:
     """Q from V `[N]` and A `[N, n_actions]`. Centring A stops a constant moving between them."""
     return value.unsqueeze(-1) + advantage - advantage.mean(-1, keepdim=True)
+
+
+def target_sync_due(steps_before: int, steps: int, *, every: int) -> bool:
+    """Whether an iteration reached or jumped over a multiple of `every` environment steps."""
+    return steps // every > steps_before // every
 
 
 class DuelingNetwork(Network):
@@ -162,7 +189,7 @@ class DQN(EnvAlgorithm[DQNConfig]):
             self.optimizer.learning_rate = config.learning_rate * (1 - self.progress)
 
         self.remember(self.collector.collect(config.collect_steps))
-        if self.steps // config.target_every > steps_before // config.target_every:
+        if target_sync_due(steps_before, self.steps, every=config.target_every):
             soft_update(self.online, self.target, config.tau)
         if is_warming_up or len(self.replay) == 0:
             return {}
@@ -192,16 +219,9 @@ class DQN(EnvAlgorithm[DQNConfig]):
         return result["loss"]
 
     def loss(self, batch: Jumps, weight: Tensor | None = None) -> Loss:
-        with torch.no_grad():
-            next_q = self.target(batch.next_obs)
-            if self.config.double:
-                next_q_online = self.online(batch.next_obs)
-                target = double_dqn_target(
-                    batch.reward, next_q_online, next_q, batch.terminated, gamma=batch.discount
-                )
-            else:
-                target = dqn_target(batch.reward, next_q, batch.terminated, gamma=batch.discount)
-        q_taken = q_of(self.online(batch.obs), batch.action.value)
+        q_taken, target = q_and_target(
+            self.online, self.target, batch, gamma=batch.discount, double=self.config.double
+        )
         loss = q_loss(q_taken, target, weight)
         return loss, {"loss": loss, "target": target, "q_taken": q_taken}
 

@@ -54,6 +54,15 @@ def gae(
     return torch.stack(advantages[::-1])
 
 
+def value_targets(value: Tensor, advantage: Tensor) -> Tensor:
+    """What the critic expected plus how much better it went: the lambda-return, without gradient.
+
+    Both tensors have one shape. The advantages must be in units of reward, not standardised.
+    """
+    require_same_shape(value=value, advantage=advantage)
+    return (value + advantage).detach()
+
+
 def n_step_rewards(reward: Tensor, done: Tensor, *, gamma: float, n: int) -> tuple[Tensor, Tensor]:
     """The discounted sum of the next `n` rewards, stopping where an episode ends.
 

@@ -10,13 +10,18 @@ from torch import Tensor, nn
 
 from rl_mind.collectors import RolloutCollector
 from rl_mind.core import Obs, StochasticAction, TensorStruct
-from rl_mind.data import Rollout, minibatches
+from rl_mind.data import Rollout
 from rl_mind.nn import Normalizer
 from rl_mind.training import EnvAlgorithm, EnvAlgorithmConfig, EnvConfig, Fraction, TrainingEnv
 from rl_mind_deep.parts.networks import NetworkConfig, ValueNetwork
 from rl_mind_deep.parts.optim import Optimizer
 from rl_mind_deep.parts.policies import StochasticPolicy
-from rl_mind_deep.returns import gae
+from rl_mind_deep.returns import gae, value_targets
+
+
+def minibatch_indices(n: int, batch_size: int, generator: torch.Generator | None) -> list[Tensor]:
+    """One epoch: each of `range(n)` once, in random order, in chunks. The last may be shorter."""
+    return list(torch.randperm(n, generator=generator).split(batch_size))
 
 
 class OnPolicyConfig(EnvAlgorithmConfig):
@@ -139,13 +144,15 @@ class ActorCriticAlgorithm(OnPolicyAlgorithm[ActorCriticConfigT]):
         next_value = self.critic(flat.next_obs).view_as(reward)
         ends = (rollout.terminated, rollout.truncated)
         advantage = gae(reward, value, next_value, *ends, gamma=config.gamma, lam=config.lam)
-        return Samples(flat.obs, flat.action, advantage.flatten(), (value + advantage).flatten())
+        target = value_targets(value, advantage)
+        return Samples(flat.obs, flat.action, advantage.flatten(), target.flatten())
 
     def shuffled_batches(self, samples: Samples, batch_size: int) -> Iterable[Samples]:
         """One epoch: every sample once."""
         if batch_size >= len(samples):  # the order within a batch makes no difference
             return [samples]
-        return minibatches(samples, batch_size, generator=self.generator)
+        epoch = minibatch_indices(len(samples), batch_size, self.generator)
+        return (samples[rows] for rows in epoch)
 
     def state_value(self, obs: Obs) -> Tensor:
         return self.critic(obs) * self.reward_scaler.scale

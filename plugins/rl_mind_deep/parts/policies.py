@@ -8,7 +8,13 @@ from torch import Tensor, nn
 from rl_mind.actors import box_bounds
 from rl_mind.core import Action, Actor, Obs, StochasticAction
 from rl_mind.env import VecEnv
-from rl_mind_deep.distributions import Categorical, Gaussian, squashed_gaussian
+from rl_mind_deep.distributions import (
+    Categorical,
+    Gaussian,
+    draw_gaussian,
+    normal_noise,
+    squashed_gaussian,
+)
 from rl_mind_deep.parts.networks import ActionScale, Network, NetworkConfig
 
 MIN_LOG_STD, MAX_LOG_STD = -20.0, 2.0
@@ -57,6 +63,9 @@ class StochasticPolicy(Actor[StochasticAction]):
 
     def forward(self, obs: Obs) -> StochasticAction:
         distribution = self.distribution(obs)
+        if type(distribution) is Gaussian:
+            noise = normal_noise(distribution.mean, self.generator)
+            return StochasticAction(*draw_gaussian(distribution.mean, distribution.log_std, noise))
         action = distribution.sample(self.generator)
         return StochasticAction(action, distribution.log_prob(action))
 
