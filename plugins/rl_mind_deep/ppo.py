@@ -87,7 +87,8 @@ class PPO(ActorCriticAlgorithm[PPOConfig]):
 
         with torch.no_grad():
             kl = old_policy.kl(self.actor.distribution(samples.obs)).mean()
-        self.beta = adapt_beta(torch.tensor(self.beta), kl, target_kl=config.target_kl).item()
+        if config.objective == "kl":
+            self.beta = adapt_beta(torch.tensor(self.beta), kl, target_kl=config.target_kl).item()
         self.end_iteration(samples.obs)
         return {**metrics, "kl": kl, "entropy": old_policy.entropy().mean()}
 
