@@ -65,8 +65,11 @@ class Algorithm(ABC, Generic[ConfigT]):
         return None
 
     def report(self) -> Metrics:
-        """More numbers to log, asked for once per row of the history."""
+        """More numbers to log, asked for once per row of the history, after any evaluation."""
         return {}
+
+    def export(self, snapshot: Any, run_dir: Path) -> None:
+        """When a run is finished, write its best snapshot in a form that other programs read."""
 
     def close(self) -> None:
         """Release environments and other resources."""

@@ -146,6 +146,8 @@ class Trainer:
                     self._save()
                     saved_at = time.monotonic()
             self._save()
+            if self._folder and self.is_finished:
+                self.algorithm.export(self.hall_of_fame.best.payload, self._folder.path)
         if interrupt.is_set():
             saved = f"; checkpoint saved in {self.run_dir}" if self._folder else ""
             raise TrainingInterrupted(f"Stopped at step {self.algorithm.steps}{saved}")
@@ -181,7 +183,6 @@ class Trainer:
     def _log(self, listeners: list[Callable[[Row], None]], bar: Any, evaluate: bool) -> None:
         row = {"step": self.algorithm.steps}
         row |= {name: statistics.fmean(values) for name, values in self._unlogged.items()}
-        row |= {name: float(value) for name, value in self.algorithm.report().items()}
         if evaluate:
             self._require_no_nan_weights()
             score = row["eval_return"] = float(self.algorithm.evaluate())
@@ -192,6 +193,7 @@ class Trainer:
             bar.set_postfix_str(
                 f"return {score:.4g}, best {self.hall_of_fame.best.score:.4g}", False
             )
+        row |= {name: float(value) for name, value in self.algorithm.report().items()}
         self._unlogged = {}
         self.history.append(row)
         for listener in listeners:
