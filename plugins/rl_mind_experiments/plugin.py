@@ -1,6 +1,6 @@
 """What this plugin offers."""
 
-from rl_mind.plugins import CommandSpec, hookimpl
+from rl_mind.plugins import CommandSpec, ExerciseSpec, exercises_in, hookimpl
 
 
 @hookimpl
@@ -17,3 +17,8 @@ def rl_mind_commands() -> list[CommandSpec]:
             summary="Compare runs: curves, intervals and Welch's test.",
         ),
     ]
+
+
+@hookimpl
+def rl_mind_exercises() -> list[ExerciseSpec]:
+    return exercises_in("rl_mind_experiments.exercises")

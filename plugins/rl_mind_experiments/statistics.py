@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 from scipy import stats
@@ -18,6 +19,29 @@ def interquartile_mean(scores: np.ndarray, axis: int = 0) -> np.ndarray:
     return stats.trim_mean(scores, 0.25, axis=axis)
 
 
+def draw_resamples(n_seeds: int, rng: np.random.Generator, *, n_resamples: int) -> np.ndarray:
+    """Pretend experiments `[n_resamples, n_seeds]`: seed numbers, drawn with replacement."""
+    return rng.integers(n_seeds, size=(n_resamples, n_seeds))
+
+
+def percentile_bootstrap(
+    scores: np.ndarray,
+    resamples: np.ndarray,
+    statistic: Callable[..., np.ndarray],
+    *,
+    confidence: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The range of the middle `confidence` per cent of `statistic` over the resampled scores.
+
+    `scores` is `[seeds, ...]`, and `statistic(scores, axis=0)` removes that axis.
+    """
+    chunks = np.array_split(resamples, min(len(resamples), 20))  # long curves would fill memory
+    estimates = np.concatenate([statistic(scores[chunk], axis=1) for chunk in chunks])
+    tail = (100 - confidence) / 2
+    low, high = np.percentile(estimates, [tail, 100 - tail], axis=0)
+    return low, high
+
+
 def bootstrap_interval(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """A 95% percentile interval for the interquartile mean of `[seeds, ...]`; None for one seed.
 
@@ -25,12 +49,8 @@ def bootstrap_interval(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray] | No
     """
     if len(scores) < 2:
         return None
-    resamples = np.random.default_rng(0).integers(len(scores), size=(N_RESAMPLES, len(scores)))
-    estimates = [
-        interquartile_mean(scores[chunk], axis=1) for chunk in np.array_split(resamples, 20)
-    ]
-    low, high = np.percentile(np.concatenate(estimates), [2.5, 97.5], axis=0)
-    return low, high
+    resamples = draw_resamples(len(scores), np.random.default_rng(0), n_resamples=N_RESAMPLES)
+    return percentile_bootstrap(scores, resamples, interquartile_mean, confidence=95)
 
 
 def welch_p_value(first: np.ndarray, second: np.ndarray) -> float | None:

@@ -1,0 +1,113 @@
+"""TD3's delay: the actor and the targets move only on every few updates of the critics."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rl_mind.exercises import Case, Exercise, Mistake, round_numbers
+from rl_mind_deep.parts.optim import Optimizer
+from rl_mind_deep.td3 import delayed_actor_update
+
+
+def _drive(
+    solution: Callable[..., Any], *, weight: float, policy_delay: int, n_calls: int
+) -> dict[str, list[float]]:
+    """An actor with one weight, trained by Adam, and its target, after each call."""
+    actor, target = nn.Parameter(torch.tensor([weight])), torch.tensor([weight])
+    optimizer = Optimizer([actor], learning_rate=0.5)
+
+    def actor_loss() -> Tensor:
+        return (actor - 10).square().sum().detach()
+
+    def descend(loss: Tensor | float) -> None:
+        # The loss comes back as a plain number, so its gradient is rebuilt, in proportion.
+        optimizer.descend(float(loss) / actor_loss() * (actor - 10).square().sum())
+
+    def update_targets() -> None:
+        target.lerp_(actor.detach(), 0.5)
+
+    after: dict[str, list[float]] = {"actor": [], "target": []}
+    for n_updates in range(1, n_calls + 1):
+        solution(
+            actor_loss, descend, update_targets, n_updates=n_updates, policy_delay=policy_delay
+        )
+        after["actor"].append(actor.item())
+        after["target"].append(target.item())
+    return after
+
+
+def _cases(delays: list[int], rng: np.random.Generator) -> Iterator[Case]:
+    for delay in delays:
+        yield {"weight": round_numbers(rng).item(), "policy_delay": delay, "n_calls": 2 * delay + 1}
+
+
+def _mistake(name: str, hint: str, plan: Callable[[int, int], list[str]]) -> Mistake:
+    """`plan` takes the count and the delay, and lists what is done."""
+
+    def function(
+        actor_loss: Any, descend: Any, update_targets: Any, *, n_updates: int, policy_delay: int
+    ) -> None:
+        for move in plan(n_updates, policy_delay):
+            if move == "targets":
+                update_targets()
+            else:
+                descend(actor_loss() * (move == "actor"))
+
+    return Mistake(name, hint, function)
+
+
+BOTH = ["actor", "targets"]
+
+MISTAKES = [
+    _mistake(
+        "loss-zeroed",
+        "Out of turn you take a step on a loss of zero, but Adam remembers earlier gradients and "
+        "moves the actor all the same.",
+        lambda n, delay: ["zero"] if n % delay else BOTH,
+    ),
+    _mistake("no-delay", "policy_delay has no effect: this is DDPG's pace.", lambda n, delay: BOTH),
+    _mistake(
+        "condition-inverted",
+        "You move the actor on every update but the one that is its turn.",
+        lambda n, delay: BOTH if n % delay else [],
+    ),
+    _mistake(
+        "counted-from-zero",
+        "The rhythm is right but starts early. n_updates is 1 after the critics' first update.",
+        lambda n, delay: [] if (n - 1) % delay else BOTH,
+    ),
+    _mistake(
+        "targets-not-delayed",
+        "The actor waits its turn, but the targets move every time. They wait with it.",
+        lambda n, delay: ["targets"] if n % delay else BOTH,
+    ),
+    _mistake(
+        "targets-first",
+        "The targets follow the actor as it was before its step, and so lag a whole turn more.",
+        lambda n, delay: [] if n % delay else BOTH[::-1],
+    ),
+    _mistake(
+        "targets-forgotten",
+        "The target networks never move, so the critics learn the value of the first policy.",
+        lambda n, delay: [] if n % delay else ["actor"],
+    ),
+    _mistake(
+        "delayed-only-once",
+        "You wait at the start and never again. The wait comes before each of the actor's steps.",
+        lambda n, delay: BOTH if n >= delay else [],
+    ),
+]
+
+EXERCISE = Exercise(
+    reference=delayed_actor_update,
+    topics={
+        "every second update": functools.partial(_cases, [2, 2]),
+        "a delay of 1, or a longer one": functools.partial(_cases, [1, 3, 4]),
+    },
+    mistakes=MISTAKES,
+    driver=_drive,
+)

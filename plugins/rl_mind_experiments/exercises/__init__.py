@@ -1,0 +1,1 @@
+"""Cases and known mistakes for the statistics, and an agent with bugs to find."""

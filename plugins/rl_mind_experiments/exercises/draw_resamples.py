@@ -1,0 +1,58 @@
+"""The bootstrap's pretend experiments: seeds drawn with replacement."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+
+from rl_mind.exercises import Case, Exercise, Mistake, RandomSource
+from rl_mind_experiments.statistics import draw_resamples
+
+
+def _cases(shapes: list[tuple[int, int]], rng: np.random.Generator) -> Iterator[Case]:
+    for n_resamples, n_seeds in shapes:
+        yield {"n_seeds": n_seeds, "rng": RandomSource("numpy"), "n_resamples": n_resamples}
+
+
+def _many_cases(rng: np.random.Generator) -> Iterator[Case]:
+    return _cases([(2, 1), (2, 2), (2, int(rng.integers(3, 6)))], rng)
+
+
+MISTAKES = [
+    Mistake(
+        "without-replacement",
+        "Each resample is the same runs in another order, so the statistic never changes and "
+        "the interval has no width.",
+        lambda n, rng, *, n_resamples: np.array([rng.permutation(n) for _ in range(n_resamples)]),
+    ),
+    Mistake(
+        "one-resample-repeated",
+        "All the rows are alike. Each is a pretend experiment of its own.",
+        lambda n, rng, *, n_resamples: np.tile(rng.integers(n, size=n), (n_resamples, 1)),
+    ),
+    Mistake(
+        "last-seed-never-drawn",
+        "The upper end of rng.integers is left out already.",
+        lambda n, rng, *, n_resamples: rng.integers(n - 1, size=(n_resamples, n)),
+    ),
+    Mistake(
+        "seeds-counted-from-one",
+        "These numbers index an array of scores, whose first entry is number 0.",
+        lambda n, rng, *, n_resamples: 1 + draw_resamples(n, rng, n_resamples=n_resamples),
+    ),
+    Mistake(
+        "transposed",
+        "Your resamples are columns. Each should be a row.",
+        lambda n, rng, *, n_resamples: draw_resamples(n, rng, n_resamples=n_resamples).T,
+    ),
+]
+
+EXERCISE = Exercise(
+    reference=draw_resamples,
+    topics={
+        "one resample": functools.partial(_cases, [(1, 2), (1, 3)]),
+        "several": _many_cases,
+    },
+    mistakes=MISTAKES,
+    draws=1_000,
+)

@@ -1,0 +1,117 @@
+"""A bootstrap confidence interval, from resamples that are given."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from rl_mind.exercises import Case, Exercise, Mistake
+from rl_mind_experiments.exercises._scores import distinct_scores
+from rl_mind_experiments.statistics import (
+    draw_resamples,
+    interquartile_mean,
+    percentile_bootstrap,
+)
+
+STATISTICS: dict[str, Any] = {"mean": np.mean, "interquartile mean": interquartile_mean}
+
+
+def _drive(
+    solution: Callable[..., Any],
+    *,
+    scores: np.ndarray,
+    resamples: np.ndarray,
+    statistic: str,
+    confidence: float,
+) -> dict[str, Any]:
+    def lent(scores: np.ndarray, axis: int = 0) -> np.ndarray:
+        return STATISTICS[statistic](np.asarray(scores), axis=axis)
+
+    low, high = solution(scores, resamples, lent, confidence=confidence)
+    return {"low": low, "high": high}
+
+
+def _cases(
+    statistic: str, shapes: list[tuple[int, ...]], rng: np.random.Generator
+) -> Iterator[Case]:
+    for shape in shapes:
+        # So many that the percentiles fall on estimates, and need no interpolation.
+        for n_resamples, confidence in [(5, 50), (41, 95), (21, 80)]:
+            yield {
+                "scores": distinct_scores(rng, *shape),
+                "resamples": draw_resamples(shape[0], rng, n_resamples=n_resamples),
+                "statistic": statistic,
+                "confidence": confidence,
+            }
+
+
+def _mistake(name: str, hint: str, ends: Callable[[np.ndarray, float], Any]) -> Mistake:
+    """`ends` takes the resampled estimates and the confidence."""
+
+    def function(scores: Any, resamples: Any, statistic: Any, *, confidence: float) -> Any:
+        return ends(statistic(scores[resamples], axis=1), confidence)
+
+    return Mistake(name, hint, function)
+
+
+def _middle(values: np.ndarray, confidence: float, axis: int | None = 0) -> np.ndarray:
+    return np.percentile(values, [50 - confidence / 2, 50 + confidence / 2], axis=axis)
+
+
+MISTAKES = [
+    _mistake(
+        "tails-not-halved",
+        "You leave out the whole remainder at each end. The two tails share it.",
+        lambda estimates, level: np.percentile(estimates, [100 - level, level], axis=0),
+    ),
+    _mistake(
+        "confidence-ignored",
+        "Your interval is always a 95% one, whatever the argument says.",
+        lambda estimates, level: _middle(estimates, 95),
+    ),
+    _mistake(
+        "fractions-for-percentages",
+        "Both of your ends lie at the very bottom. np.percentile counts from 0 to 100.",
+        lambda e, level: np.percentile(e, [0.5 - level / 200, 0.5 + level / 200], axis=0),
+    ),
+    _mistake(
+        "whole-range",
+        "The lowest and highest estimates only move further apart with more resamples.",
+        lambda estimates, level: _middle(estimates, 100),
+    ),
+    _mistake(
+        "columns-pooled",
+        "Each column is another point of the learning curve, and needs an interval of its own.",
+        lambda estimates, level: _middle(estimates, level, None),
+    ),
+    Mistake(
+        "spread-of-the-runs",
+        "This is where single runs fall. The interval is about the statistic, which is "
+        "steadier than any one run.",
+        lambda scores, resamples, statistic, *, confidence: _middle(scores, confidence),
+    ),
+    Mistake(
+        "statistic-ignored",
+        "You always take the mean. The caller says which statistic the interval is for.",
+        lambda scores, resamples, statistic, *, confidence: percentile_bootstrap(
+            scores, resamples, np.mean, confidence=confidence
+        ),
+    ),
+    Mistake(
+        "statistic-across-resamples",
+        "You summarise each position over all resamples. Each row is one pretend experiment.",
+        lambda s, rows, statistic, *, confidence: _middle(statistic(s[rows], axis=0), confidence),
+    ),
+]
+
+EXERCISE = Exercise(
+    reference=percentile_bootstrap,
+    topics={
+        "the mean": functools.partial(_cases, "mean", [(2,), (4,)]),
+        "another statistic": functools.partial(_cases, "interquartile mean", [(4,), (8,)]),
+        "whole learning curves": functools.partial(_cases, "mean", [(4, 2), (5, 5)]),
+    },
+    mistakes=MISTAKES,
+    driver=_drive,
+)
