@@ -1,10 +1,12 @@
-"""Writing a file so that a crash or a full disk leaves the old one whole."""
+"""Writing files so that a crash, a full disk or a second writer spoils nothing."""
 
 import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
+
+import filelock
 
 
 @contextlib.contextmanager
@@ -20,3 +22,18 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def locked(folder: Path, activity: str) -> Iterator[None]:
+    """Be the folder's only writer. The system releases the lock if this process dies."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise RuntimeError(f"another process is {activity} in {folder}") from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -6,60 +6,83 @@ between them, so it makes no difference whether the two share a process.
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import torch
 
+from rl_mind.exercises import Lent
 from rl_mind_grader.cases import Call
-from rl_mind_grader.plain import fresh_copy, numbers_of
+from rl_mind_grader.plain import NotPlain, decode, encode, numbers_of
 from rl_mind_grader.running import Failure, Observation, failures_of, seed_global_generators
 
-Invoke = Callable[[int, str | None, tuple[Any, ...], dict[str, Any]], Any]
-"""Calls a hosted object, or its named method, with these arguments."""
-
-
-@dataclass(frozen=True)
-class Handle:
-    """Stands for an instance of the student's class."""
-
-    number: int
+Request = tuple[int, str | None, Any]
+"""Which hosted object to call, which method if any, and the encoded (args, kwargs)."""
 
 
 class Host:
-    """Holds the solution, as object 0, and the instances made from it."""
+    """Holds the solution, as object 0, and the instances made from it.
 
-    def __init__(self, solution: Callable[..., Any]):
+    `call_back(number, arguments)` runs a function that the driver lent; all is encoded.
+    """
+
+    def __init__(self, solution: Callable[..., Any], call_back: Callable[[int, Any], Any]):
         self.objects: list[Any] = [solution]
+        self.call_back = call_back
 
-    def invoke(
-        self, number: int, method: str | None, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Any:
+    def serve(self, number: int, method: str | None, arguments: Any) -> Any:
         target = self.objects[number]
+        args, kwargs = decode(arguments, self._borrow)
         with failures_of(self.objects[0]), torch.enable_grad():
-            function = target if method is None else getattr(target, method)
-            result = function(*fresh_copy(args), **fresh_copy(kwargs))
-            if (
-                number == 0
-                and method is None
-                and (isinstance(target, type) or _is_an_agent(result))
-            ):
+            result = (target if method is None else getattr(target, method))(*args, **kwargs)
+            if number == 0 and method is None and _is_an_agent(result):
                 self.objects.append(result)
-                return Handle(len(self.objects) - 1)
-            return fresh_copy(result)
+                return {"other": len(self.objects) - 1}
+            return encode(result)
+
+    def _borrow(self, lent: int | dict[str, int]) -> Any:
+        if isinstance(lent, dict):
+            return SimpleNamespace(**{name: self._borrow(number) for name, number in lent.items()})
+
+        def function(*args: Any, **kwargs: Any) -> Any:
+            try:
+                arguments = encode((args, kwargs))
+            except NotPlain as problem:
+                raise TypeError(f"cannot pass {problem}") from None
+            return decode(self.call_back(lent, arguments), self._borrow)
+
+        return function
 
 
 def _is_an_agent(result: Any) -> bool:
-    """As opposed to plain data. A function that builds an agent is as good as its class."""
     is_foreign = type(result).__module__ not in ("builtins", "numpy", "torch")
     return is_foreign and not isinstance(result, tuple | dict | list)
+
+
+class Lender:
+    """The functions that a driver has lent. The solution can reach these, and nothing else."""
+
+    def __init__(self) -> None:
+        self.functions: list[Callable[..., Any]] = []
+
+    def lend(self, thing: Any) -> int | dict[str, Any]:
+        if isinstance(thing, Lent):
+            return {name: self.lend(method) for name, method in vars(thing).items()}
+        if not callable(thing):
+            raise NotPlain(f"the driver passed a {type(thing).__name__}; wrap it in Lent")
+        self.functions.append(thing)
+        return len(self.functions) - 1
+
+    def call_back(self, number: int, arguments: Any) -> Any:
+        args, kwargs = decode(arguments)
+        return encode(self.functions[number](*args, **kwargs), self.lend)
 
 
 class Proxy:
     """What a driver sees of the solution, or of one of its instances."""
 
-    def __init__(self, invoke: Invoke, number: int = 0):
-        self._invoke, self._number = invoke, number
+    def __init__(self, send: Callable[[Request], Any], lender: Lender, number: int = 0):
+        self._send, self._lender, self._number = send, lender, number
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._call(None, *args, **kwargs)
@@ -70,14 +93,13 @@ class Proxy:
         return functools.partial(self._call, method)
 
     def _call(self, method: str | None, /, *args: Any, **kwargs: Any) -> Any:
-        result = self._invoke(self._number, method, args, kwargs)
-        return Proxy(self._invoke, result.number) if isinstance(result, Handle) else result
+        reply = self._send((self._number, method, encode((args, kwargs), self._lender.lend)))
+        return decode(reply, lambda number: Proxy(self._send, self._lender, number))
 
 
-def drive(driver: Callable[..., Any], invoke: Invoke, call: Call) -> Observation:
+def drive(driver: Callable[..., Any], solution: Proxy, call: Call) -> Observation:
     try:
-        result = driver(Proxy(invoke), **call.fresh_arguments(call.generators()))
-        return Observation(numbers_of(result))
+        return Observation(numbers_of(driver(solution, **call.fresh_arguments(call.generators()))))
     except Failure as failure:
         return Observation(error=str(failure))
     except Exception as error:
@@ -87,4 +109,6 @@ def drive(driver: Callable[..., Any], invoke: Invoke, call: Call) -> Observation
 
 def drive_here(driver: Callable[..., Any], solution: Callable[..., Any], call: Call) -> Observation:
     seed_global_generators(call.seed)
-    return drive(driver, Host(solution).invoke, call)
+    lender = Lender()
+    host = Host(solution, lender.call_back)
+    return drive(driver, Proxy(lambda request: host.serve(*request), lender), call)

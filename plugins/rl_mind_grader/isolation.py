@@ -65,14 +65,18 @@ def _try_bubblewrap(program: str) -> str | None:
     return f"{program} does not run here ({trial.stderr.strip()})" if trial.returncode else None
 
 
-def bubblewrap(visible: Iterable[Path] = (), hidden: Iterable[Path] = ()) -> list[str]:
-    """The start of a command line. What follows it has no network, and can write only to /tmp.
+def bubblewrap(
+    visible: Iterable[Path] = (), hidden: Iterable[Path] = (), scratch: str = "/tmp"
+) -> list[str]:
+    """The start of a command line. What follows has no network, and writes only to `scratch`.
 
     It sees the system's programs, this Python's libraries and `visible`, less `hidden`.
     """
     hidden = list(hidden)
     shown = [Path(path) for path in (*SYSTEM_PATHS, sys.prefix, sys.base_prefix)]
-    shown += [Path(sys.executable).resolve().parent, *library_folders(), *visible]
+    python = Path(sys.executable)
+    shown += [python.parent, python.resolve().parent, Path(sys.prefix, "pyvenv.cfg")]
+    shown += [*library_folders(), *visible]
     shown = [path for path in dict.fromkeys(shown) if path.exists()]
     # A folder can be reached under more than one name, through links such as lib64.
     masks = [
@@ -84,13 +88,13 @@ def bubblewrap(visible: Iterable[Path] = (), hidden: Iterable[Path] = ()) -> lis
     command = ["bwrap", "--unshare-all", "--die-with-parent", "--new-session", "--as-pid-1"]
     command += ["--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"]
     command += ["--proc", "/proc", "--dev", "/dev", "--remount-ro", "/dev"]
-    command += ["--size", str(SCRATCH_BYTES), "--tmpfs", "/tmp"]
+    command += ["--size", str(SCRATCH_BYTES), "--tmpfs", scratch]
     # Outer folders first, so that an environment kept inside a hidden folder still shows.
     for path in sorted({*shown, *masks}, key=lambda path: (len(path.parts), path)):
         command += ["--tmpfs", str(path)] if path in masks else ["--ro-bind", str(path), str(path)]
     for path in masks:
         command += ["--remount-ro", str(path)]
-    return [*command, "--remount-ro", "/", "--chdir", "/tmp"]
+    return [*command, "--remount-ro", "/", "--chdir", scratch]
 
 
 def library_folders() -> list[Path]:

@@ -30,9 +30,9 @@ def find_answer_key(name: str, seed: int) -> AnswerKey:
     return answer_key(find_exercise(name, course), seed)
 
 
-def course_around() -> Path | None:
-    """The nbgrader course that the working directory is in."""
-    here = Path.cwd()
+def course_around(folder: Path = Path()) -> Path | None:
+    """The nbgrader course that `folder` is in."""
+    here = folder.resolve()
     return next((f for f in (here, *here.parents) if (f / "nbgrader_config.py").is_file()), None)
 
 

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
-
+from rl_mind import files
 from rl_mind.files import atomic_write
 from rl_mind.training.checkpoint import DamagedCheckpoint, read_checkpoint, write_checkpoint
 
@@ -19,18 +18,8 @@ MAX_CONFIG_BYTES = 1_000_000
 Row = dict[str, float]
 
 
-@contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Be the folder's only writer. The system releases the lock if this process dies."""
-    lock = filelock.FileLock(folder / ".lock", timeout=0)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise RuntimeError(f"another process is training in {folder}") from None
-    try:
-        yield
-    finally:
-        lock.release()
+def locked(folder: Path) -> contextlib.AbstractContextManager[None]:
+    return files.locked(folder, "training")
 
 
 class RunFolder:

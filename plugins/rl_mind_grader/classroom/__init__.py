@@ -1,0 +1,1 @@
+"""`rl-mind grade`: from a folder or a zip of submissions to marks, feedback and a report."""

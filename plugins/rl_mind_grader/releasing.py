@@ -1,0 +1,42 @@
+"""A last step for `nbgrader generate_assignment`, which a course's nbgrader_config.py adds."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from nbgrader.preprocessors import NbGraderPreprocessor
+
+from rl_mind.plugins import registry
+from rl_mind_grader.answer_key import PUBLIC_SEED, answer_key
+from rl_mind_grader.classroom.master import check_in
+from rl_mind_grader.classroom.statements import parse
+from rl_mind_grader.lookup import course_around, find_exercise
+from rl_mind_grader.recording import record, recording_path
+
+MARKER = re.compile(r"(?im)^\s*#+\s*(BEGIN|END)[ _-]+(SOLUTION|HIDDEN).*")
+
+
+class RecordPublicCases(NbGraderPreprocessor):
+    """Releases each exercise's public cases, and refuses a notebook that still has secrets."""
+
+    def preprocess_cell(self, cell: Any, resources: Any, index: int) -> tuple[Any, Any]:
+        if cell.cell_type != "code":
+            return cell, resources
+        if marker := MARKER.search(cell.source):
+            raise ValueError(
+                f"cell {index + 1} would be released with {marker[0].strip()!r} in it. nbgrader "
+                "knows only BEGIN SOLUTION and BEGIN HIDDEN TESTS, and their ENDs."
+            )
+        if check := check_in(parse(cell.source)):
+            name = check[0]
+            exercise = find_exercise(name, course_around(Path(resources["metadata"]["path"])))
+            if exercise.driver is None:
+                recording = record(answer_key(exercise, PUBLIC_SEED))
+                resources.setdefault("outputs", {})[str(recording_path(name))] = recording
+            elif name not in registry().names("exercise"):
+                self.log.warning(
+                    "%s has a driver, which cannot be recorded. It will be graded, but students "
+                    "can `check` it only if you give them a plugin that offers it.",
+                    name,
+                )
+        return cell, resources

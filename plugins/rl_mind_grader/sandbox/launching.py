@@ -1,0 +1,180 @@
+"""Getting a fresh process for a student's code, as well isolated as this machine allows."""
+
+import contextlib
+import importlib.util
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from rl_mind.course import material_directory
+from rl_mind.processes import start_process
+from rl_mind_grader import isolation
+
+STARTUP_SECONDS = 300
+VISIBLE_PACKAGES = ("rl_mind", "rl_mind_grader")
+CAN_FORK = sys.platform == "linux"
+TRY_NESTING = True
+
+
+class SandboxError(RuntimeError):
+    """The grader's own machinery failed, through no fault of the student's."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`preload` names modules that most students will import."""
+
+    memory_bytes: int
+    hidden_folders: Sequence[Path] = ()
+    preload: Sequence[str] = ()
+
+
+def plugin_packages() -> list[str]:
+    """They hold the references and the known mistakes."""
+    packages = {plugin.module.partition(".")[0] for plugin in entry_points(group="rl_mind")}
+    return sorted(packages.difference(VISIBLE_PACKAGES))
+
+
+def _folders_of(packages: Sequence[str]) -> list[Path]:
+    specs = [importlib.util.find_spec(package) for package in packages]
+    return [Path(f) for spec in specs if spec for f in spec.submodule_search_locations or ()]
+
+
+class ForkingSandbox:
+    """One server, so one question at a time."""
+
+    def __init__(self, settings: Settings):
+        self.settings = settings
+        self.in_bubblewrap = isolation.bubblewrap_problem() is None
+        self.server: subprocess.Popen[bytes] | None = None
+        self.is_nested: bool | None = None
+
+    def start(self) -> None:
+        """Returns at once. The server dies with the thread that called this."""
+        visible = _folders_of(VISIBLE_PACKAGES)
+        hidden = [*self.settings.hidden_folders, *_folders_of(plugin_packages())]
+        hidden += [material_directory() / "assignments", material_directory() / "course"]
+        jail = isolation.bubblewrap(visible, hidden, "/scratch") if self.in_bubblewrap else []
+        path = [*map(str, isolation.library_folders()), *(str(f.parent) for f in visible)]
+        code = f"import sys; sys.path += {path!r}; from {__package__}.server import main; main()"
+        settings = {
+            "in_bubblewrap": self.in_bubblewrap,
+            "nest": TRY_NESTING,
+            "hidden": plugin_packages(),
+            "preload": list(self.settings.preload),
+            "memory": self.settings.memory_bytes,
+        }
+        self.control, theirs = socket.socketpair()
+        self.control.settimeout(STARTUP_SECONDS)
+        self.log = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the server)
+        home = "/scratch" if self.in_bubblewrap else tempfile.gettempdir()
+        with theirs:
+            self.server = subprocess.Popen(
+                [*jail, sys.executable, "-P", "-c", code, json.dumps(settings)],
+                stdin=theirs.fileno(),
+                stdout=self.log,
+                stderr=self.log,
+                env=isolation.bare_environment(home),
+                cwd=os.sep,
+                start_new_session=True,
+            )
+        self.is_nested = None
+
+    @contextlib.contextmanager
+    def process(self) -> Iterator[socket.socket]:
+        """A connection to a new process, which is gone when the block ends."""
+        self._wait_for_server()
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                socket.send_fds(self.control, [b"+"], [theirs.fileno()])
+            try:
+                yield ours
+            finally:
+                try:
+                    self.control.settimeout(30)
+                    self.control.sendall(b"-")
+                    has_ended = self.control.recv(1) == b"."
+                except OSError:
+                    has_ended = False
+                if not has_ended:  # without bubblewrap, a student's code can kill the server
+                    self.close()
+
+    def _wait_for_server(self) -> None:
+        if self.server is None or (self.is_nested is not None and self.server.poll() is not None):
+            self.close()
+            self.start()
+        if self.is_nested is None:
+            answer = b""
+            with contextlib.suppress(OSError):
+                answer = self.control.recv(1)
+            if not answer:
+                self.log.seek(0)
+                problem = self.log.read().decode(errors="replace")[-2000:]
+                self.close()
+                raise SandboxError(f"the sandbox did not start: {problem}")
+            self.is_nested = answer == b"N"
+
+    def forget_student(self) -> None:
+        """Forks without namespaces of their own share files, so the next gets a new bubblewrap."""
+        if self.in_bubblewrap and self.is_nested is False:
+            self.close()
+
+    def close(self) -> None:
+        if (server := self.server) is not None:
+            self.server = None
+            self.control.close()
+            if self.is_nested is not None:  # it kills its fork on finding the socket closed
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    server.wait(1)
+            isolation.kill_group(server)
+            server.wait()
+            self.log.close()
+
+
+class SpawningSandbox:
+    """For macOS and Windows: each process imports torch anew, and is not isolated."""
+
+    _starting = threading.Lock()
+
+    def __init__(self, settings: Settings):
+        self.settings = settings
+
+    def start(self) -> None:
+        pass
+
+    @contextlib.contextmanager
+    def process(self) -> Iterator[socket.socket]:
+        from rl_mind_grader.sandbox.inside import serve
+
+        ours, theirs = socket.socketpair()
+        with ours, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            arguments = theirs, folder, plugin_packages(), 2 * self.settings.memory_bytes
+            with theirs, self._starting:
+                child = start_process(serve, *arguments, daemon=True)
+            try:
+                yield ours
+            finally:
+                child.kill()
+                child.join()
+
+    def forget_student(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+Sandbox = ForkingSandbox | SpawningSandbox
+
+
+def new_sandbox(settings: Settings) -> Sandbox:
+    return ForkingSandbox(settings) if CAN_FORK else SpawningSandbox(settings)

@@ -1,0 +1,144 @@
+"""A small nbgrader course, and students' notebooks for it."""
+
+import copy
+import csv
+import html
+import json
+import textwrap
+from pathlib import Path
+
+import nbformat
+
+from rl_mind.course import student_version
+from support import ROOT, cli
+
+GAE = """
+def gae(reward, value, next_value, terminated, truncated, *, gamma, lam):
+    rows, carried = [], 0
+    for t in range(len(reward) - 1, -1, -1):
+        error = reward[t] - value[t] + torch.where(terminated[t], 0, gamma * next_value[t])
+        carried = error + torch.where(terminated[t] | truncated[t], 0, gamma * lam * carried)
+        rows.insert(0, carried)
+    return torch.stack(rows)
+""".strip()
+CLIP = """
+def ppo_clip_loss(log_prob, old_log_prob, advantage, *, clip):
+    ratio = torch.exp(log_prob - old_log_prob)
+    return torch.max(-advantage * ratio, -advantage * ratio.clip(1 - clip, 1 + clip)).mean()
+""".strip()
+ONE_MASK = GAE.replace("where(terminated[t], 0", "where(terminated[t] | truncated[t], 0")
+
+
+def cell(name, source, kind="code", **role):
+    make = nbformat.v4.new_code_cell if kind == "code" else nbformat.v4.new_markdown_cell
+    made = make(textwrap.dedent(source).strip())
+    if name:
+        flags = {"grade": "points" in role, "solution": False, "task": False}
+        made.id = name
+        made.metadata.nbgrader = {
+            **flags,
+            "locked": not role.get("solution"),
+            "grade_id": name,
+            "schema_version": 3,
+            **role,
+        }
+    return made
+
+
+def question(name, solution, points, exercise=None):
+    head, body = solution.split("\n", 1)
+    marked = f"{head}\n    ### BEGIN SOLUTION\n{body}\n    ### END SOLUTION"
+    test = (
+        f'from rl_mind_grader import check\n\ncheck("{exercise or name}", {name}, points={points})'
+    )
+    return [cell(name, marked, solution=True), cell(f"test-{name}", test, points=points)]
+
+
+def starting_with(function, *lines):
+    head, body = function.split("\n", 1)
+    return "\n".join([head, *(f"    {line}" for line in lines), body])
+
+
+class Class:
+    """The assignment "hw": gae (4 points), ppo_clip_loss (6) and a written answer (2)."""
+
+    def __init__(self, root, cells=None):
+        self.root = Path(root)
+        cells = cells or [
+            *question("gae", GAE, 4),
+            *question("ppo_clip_loss", CLIP, 6),
+            cell("why-statement", "Why clip?", "markdown"),
+            cell("why", "To stay close.", "markdown", solution=True, points=2),
+        ]
+        kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
+        self.master = nbformat.v4.new_notebook(
+            cells=[cell("imports", "import torch"), *cells], metadata={"kernelspec": kernel}
+        )
+        self.write("source/hw/hw.ipynb", self.master)
+        self.write("nbgrader_config.py", (ROOT / "assignments/nbgrader_config.py").read_bytes())
+
+    def write(self, path, content):
+        path = self.root / path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(as_bytes(content))
+        return path
+
+    def blank(self):
+        return nbformat.reads(student_version(as_bytes(self.master)).decode(), 4)
+
+    def solved(self, **answers):
+        notebook = self.blank()
+        answers = {"gae": GAE, "ppo_clip_loss": CLIP, "why": "It limits the step.", **answers}
+        for each in notebook.cells:
+            each.source = answers.get(each.id, each.source)
+        return notebook
+
+    def hand_in(self, student, content, name="hw.ipynb"):
+        return self.write(f"submitted/{student}/hw/{name}", content)
+
+    def grade(self, *options):
+        self.done = cli("grade", "hw", "--course", self.root, "--jobs", 1, *options)
+        assert self.done.exit_code == 0, self.done.output
+        return self.rows()
+
+    def rows(self):
+        with (self.root / "grades/hw/grades.csv").open(encoding="utf-8-sig", newline="") as file:
+            return {row["student"]: row for row in csv.DictReader(file)}
+
+    def feedback(self, student):
+        return html.unescape((self.root / "feedback" / student / "hw/hw.html").read_text("utf-8"))
+
+    def report(self):
+        return html.unescape((self.root / "grades/hw/report.html").read_text("utf-8"))
+
+    def result(self, student):
+        return json.loads((self.root / f"grades/hw/results/{student}.json").read_bytes())
+
+
+def as_bytes(content):
+    if isinstance(content, dict):
+        content = json.dumps(content, indent=1)
+    return content.encode() if isinstance(content, str) else content
+
+
+def index(notebook, name):
+    return [each.get("id") for each in notebook.cells].index(name)
+
+
+def with_cell(notebook, source, before="gae", kind="code"):
+    notebook.cells.insert(index(notebook, before), cell(None, source, kind))
+    return notebook
+
+
+def duplicated(notebook, name, source=None):
+    """As JupyterLab does it: a new id, and the same metadata."""
+    twin = copy.deepcopy(notebook.cells[index(notebook, name)])
+    twin.id, twin.source = f"twin-{name}", source or twin.source
+    notebook.cells.insert(index(notebook, name) + 1, twin)
+    return notebook
+
+
+def edited(notebook, change):
+    for each in notebook.cells:
+        change(each)
+    return notebook
