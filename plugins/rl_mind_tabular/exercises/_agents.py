@@ -1,0 +1,177 @@
+"""Putting a tabular agent to work on probe environments and mazes.
+
+The driver does the exploring, from a script. So every right agent has the same experience and
+ends with the same table, and no luck is involved.
+"""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from rl_mind.exercises import Case, OnGrid
+from rl_mind.plugins import registry
+from rl_mind_tabular.agents import Choose
+from rl_mind_tabular.exercises._cases import number
+from rl_mind_tabular.exercises._models import maze_cells, maze_moves
+from rl_mind_tabular.exercises._targets import TARGET_HINTS, wrong_target
+
+
+class SmallMaze:
+    """Starts in its first state. The step taken from its last state pays 1 and terminates."""
+
+    def __init__(self, cells: np.ndarray):
+        self.moves = maze_moves(cells).tolist()
+        self.n_states = len(self.moves)
+
+    def reset(self, seed: int) -> tuple[int, dict[str, Any]]:
+        self.state = 0
+        return self.state, {}
+
+    def step(self, action: int) -> tuple[int, float, bool]:
+        at_goal = self.state == self.n_states - 1
+        self.state = self.moves[self.state][action]
+        return self.state, float(at_goal), at_goal
+
+
+def play(
+    agent_class: Any,
+    *,
+    task: str | np.ndarray,
+    time_limit: int,
+    reward_scale: float,
+    draws: np.ndarray,
+    gamma: float,
+    step_size: float,
+) -> dict[str, Any]:
+    """`task` is a probe's name or a maze's cells. `draws[e]` are episode `e`'s chosen actions."""
+    if isinstance(task, str):
+        env, n_actions = registry().load("environment", task)(numbered_states=True), 3
+    else:
+        env, n_actions = SmallMaze(task), 4
+    script: Iterator[int] = itertools.repeat(0)
+    shown: list[Any] = []
+
+    def choose(values: Any) -> int:
+        shown.append(np.asarray(values, float).tolist())
+        return next(script)
+
+    agent = agent_class(env.n_states, n_actions, choose, gamma=gamma, step_size=step_size)
+    played: list[int] = []
+    for episode, row in enumerate(draws.tolist()):
+        script, (state, _) = itertools.cycle(row), env.reset(seed=episode)
+        for t in range(1, time_limit + 1):
+            played.append(action := int(agent.act(state)))
+            next_state, reward, terminated, *_ = env.step(action)
+            agent.learn(
+                state, action, reward_scale * reward, next_state, terminated, t == time_limit
+            )
+            state = next_state
+            if terminated:
+                break
+        del shown[len(played) :]  # an agent may or may not choose once more at the end
+    return {"actions played": played, "q_values": agent.q_values(), "given to choose": shown}
+
+
+def _probe(rng: np.random.Generator, name: str, episodes: int, **settings: Any) -> Case:
+    # Every three episodes try every action at every step. Neighbouring draws differ.
+    first, stride = rng.integers(3), rng.integers(1, 3)
+    draws = (first + np.arange(episodes)[:, None] + stride * np.arange(4)) % 3
+    defaults = {"time_limit": 3, "reward_scale": number(rng), "gamma": 0.5, "step_size": 0.25}
+    return {"task": f"probe/{name}-v0", "draws": draws, **defaults, **settings}
+
+
+def one_step(rng: np.random.Generator) -> Iterator[Case]:
+    yield _probe(rng, "ConstantReward", 1, reward_scale=1.0)
+    yield _probe(rng, "ConstantReward", 4)
+    yield _probe(rng, "ActionReward", 6, step_size=1.0)
+    yield _probe(rng, "ObservedAction", 9, step_size=0.5)
+
+
+def later_rewards(rng: np.random.Generator) -> Iterator[Case]:
+    for sign, gamma in [(1, 0.5), (-1, 0.5), (1, 1.0), (1, 0.0)]:
+        scale = sign * abs(number(rng))
+        yield _probe(rng, "DelayedReward", 6, reward_scale=scale, gamma=gamma, step_size=0.5)
+    yield _probe(rng, "DelayedReward", 6, step_size=1.0)  # learns the true values exactly
+
+
+def time_limits(rng: np.random.Generator) -> Iterator[Case]:
+    yield _probe(rng, "TimeLimit", 4, time_limit=2, step_size=0.5)
+    yield _probe(rng, "DelayedReward", 6, time_limit=2, step_size=0.5)  # both flags at once
+    yield _probe(rng, "TimeLimit", 60, time_limit=2, step_size=1.0)  # reaches the true values
+
+
+def mazes(rng: np.random.Generator) -> Iterator[Case]:
+    for height, width, episodes in [(1, 2, 6), (2, 3, 10)]:
+        cells = maze_cells(rng, height, width)
+        draws = rng.choice(4, (episodes, 11), p=[0.1, 0.35, 0.45, 0.1])  # mostly towards the goal
+        settings = {"reward_scale": abs(number(rng)), "gamma": 0.9, "step_size": 0.5}
+        yield OnGrid(cells, task=cells, time_limit=10, draws=draws, **settings)
+
+
+TOPICS = {
+    "episodes of one step": one_step,
+    "a reward that comes later": later_rewards,
+    "time limits": time_limits,
+    "mazes": mazes,
+}
+
+AGENT_HINTS = {
+    name: TARGET_HINTS[name]
+    for name in ("bootstraps-after-termination", "reward-discounted", "not-discounted")
+} | {
+    "time-limit-treated-as-termination": "A time limit stops the episode but not the task: the "
+    "state it reached still has a future. Which of the two flags says that there is none?",
+    "bootstraps-when-both-flags-are-set": "A task can end on the very step at which time runs "
+    "out. It has still ended.",
+    "integer-table": "Your values are all whole numbers, so small corrections are lost. What "
+    "type does your table hold?",
+    "adds-the-target": "You add a part of the target itself, so even a perfect estimate would "
+    "keep growing. What should be added when the estimate is already right?",
+    "step-size-ignored": "Each target replaces the estimate outright.",
+    "own-state-for-the-next": "Your target looks at the state that the step started from.",
+    "rows-are-one-list": "What you learn in one state shows up in all the others. Multiplying "
+    "a list of lists repeats the same inner list.",
+}
+
+
+class WrongAgent:
+    """Makes the named mistake if it is in `AGENT_HINTS`. A subclass says what a state is worth."""
+
+    def __init__(
+        self,
+        mistake: str,
+        n_states: int,
+        n_actions: int,
+        choose: Choose,
+        *,
+        gamma: float,
+        step_size: float,
+    ):
+        self.mistake, self.choose, self.gamma = mistake, choose, gamma
+        self.step_size = 1 if mistake == "step-size-ignored" else step_size
+        self.q = list(np.zeros((n_states, n_actions), int if mistake == "integer-table" else float))
+        if mistake == "rows-are-one-list":
+            self.q = self.q[:1] * n_states
+
+    def act(self, state: int) -> int:
+        return self.choose(self.q[state])
+
+    def next_value(self, row: np.ndarray, action: int, terminated: bool, truncated: bool) -> float:
+        raise NotImplementedError
+
+    def learn(self, state: int, action: int, reward: float, next_state: int, *flags: bool) -> None:
+        mistake, (terminated, truncated) = self.mistake, flags
+        row = self.q[state if mistake == "own-state-for-the-next" else next_state]
+        stops = {
+            "time-limit-treated-as-termination": terminated or truncated,
+            "bootstraps-when-both-flags-are-set": terminated and not truncated,
+        }.get(mistake, terminated)
+        next_value = self.next_value(row, action, terminated, truncated)
+        target = wrong_target(mistake, reward, next_value, stops, self.gamma)
+        expected = 0 if mistake == "adds-the-target" else self.q[state][action]
+        self.q[state][action] += self.step_size * (target - expected)
+
+    def q_values(self) -> np.ndarray:
+        return np.array(self.q)

@@ -1,0 +1,60 @@
+"""Draw an action from each row of probabilities."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rl_mind.exercises import Case, Exercise, RandomSource
+from rl_mind_tabular.exercises._cases import mistakes_of
+from rl_mind_tabular.tables import draw_actions
+
+
+def _case(rows: list[list[float]] | np.ndarray) -> Case:
+    return {"probabilities": np.array(rows), "rng": RandomSource("numpy")}
+
+
+def _one_row(rng: np.random.Generator) -> Iterator[Case]:
+    yield _case([[1.0]])
+    yield _case([np.insert([0.4, 0.6], rng.integers(3), 0).tolist()])
+
+
+def _several_rows(rng: np.random.Generator) -> Iterator[Case]:
+    yield _case([[0.5, 0.5], [0.5, 0.5]])
+    yield _case(rng.permutation([[0.0, 0.0, 0.0, 1.0], [0.25] * 4, [0.1, 0.8, 0.0, 0.1]]))
+
+
+HINTS = {
+    "always-the-likeliest": "You always return the likeliest action, so the others are never "
+    "tried. Each should come up as often as its probability says.",
+    "probabilities-ignored": "Every action comes up equally often, even an impossible one.",
+    "one-draw-for-all-rows": "Each row alone is right, but the rows move together. Each needs a "
+    "random number of its own.",
+    "first-row-for-all": "Every action is drawn from the first row's probabilities.",
+    "probabilities-not-accumulated": "You compare the random number with each probability alone. "
+    "Picture the probabilities laid end to end between 0 and 1.",
+    "off-by-one": "Your actions are one too high. They are numbered from 0.",
+}
+
+
+def _wrong(mistake: str, probabilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    n_rows, n_actions = probabilities.shape
+    match mistake:
+        case "always-the-likeliest":
+            return probabilities.argmax(-1)
+        case "probabilities-ignored":
+            return rng.integers(n_actions, size=n_rows)
+        case "one-draw-for-all-rows":
+            return (probabilities.cumsum(-1) > rng.random()).argmax(-1)
+        case "first-row-for-all":
+            return draw_actions(probabilities[[0] * n_rows], rng)
+        case "probabilities-not-accumulated":
+            return (probabilities > rng.random((n_rows, 1))).argmax(-1)
+    return draw_actions(probabilities, rng) + 1
+
+
+EXERCISE = Exercise(
+    reference=draw_actions,
+    topics={"one row": _one_row, "several rows, each with its own draw": _several_rows},
+    mistakes=mistakes_of(_wrong, HINTS),
+    draws=1_000,
+)

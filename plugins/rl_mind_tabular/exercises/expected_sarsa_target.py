@@ -1,0 +1,45 @@
+"""Expected SARSA's target."""
+
+import numpy as np
+
+from rl_mind.exercises import Case, Exercise
+from rl_mind_tabular.exercises._cases import mistakes_of
+from rl_mind_tabular.exercises._exploration import wrong_probabilities
+from rl_mind_tabular.exercises._targets import TARGET_HINTS, target_topics, wrong_target
+from rl_mind_tabular.expected_sarsa import expected_sarsa_target
+
+
+def _epsilon(rng: np.random.Generator, next_q: np.ndarray) -> Case:
+    return {"epsilon": 0.2 if len(next_q) < 4 else float(rng.choice([0.0, 0.4, 1.0]))}
+
+
+HINTS = TARGET_HINTS | {
+    "plain-mean": "All next actions count alike, but the policy mostly plays the best one.",
+    "q-learning-target": "Epsilon has no effect, so this is Q-learning's target.",
+    "epsilon-flipped": "You weight the best action by epsilon, which is the chance of exploring.",
+    "explores-only-the-others": "A random action is any of them: it may happen to be the best.",
+    "ties-not-shared": "With a tie for best, your weights add up to more than 1.",
+}
+
+
+def _wrong(
+    mistake: str,
+    reward: float,
+    next_q: np.ndarray,
+    terminated: bool,
+    *,
+    gamma: float,
+    epsilon: float,
+) -> float:
+    epsilon = {"plain-mean": 1.0, "q-learning-target": 0.0}.get(mistake, epsilon)
+    weights = wrong_probabilities(mistake, next_q, epsilon=epsilon)
+    if mistake == "ties-not-shared":
+        weights = epsilon / len(next_q) + (1 - epsilon) * (next_q == next_q.max())
+    return wrong_target(mistake, reward, float(weights @ next_q), terminated, gamma)
+
+
+EXERCISE = Exercise(
+    reference=expected_sarsa_target,
+    topics=target_topics(_epsilon),
+    mistakes=mistakes_of(_wrong, HINTS),
+)

@@ -1,0 +1,92 @@
+"""Learn a policy's values from one episode, by n-step TD."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+
+from rl_mind.exercises import Case, Exercise, OnGrid
+from rl_mind_tabular.exercises._cases import mistakes_of, numbers
+from rl_mind_tabular.exercises._models import maze_cells, maze_walk
+from rl_mind_tabular.td import n_step_target, td_update
+
+
+def _cases(
+    endings: list[bool], settings: list[tuple[int, float]], rng: np.random.Generator
+) -> Iterator[Case]:
+    for terminated in endings:
+        for n, gamma in settings:
+            for height, width, n_steps in [(1, 2, 1), (1, 3, 2), (2, 3, 7)]:
+                cells = maze_cells(rng, height, width)
+                is_corridor = height == 1
+                yield OnGrid(
+                    cells,
+                    value=numbers(rng, cells.max() + 1),
+                    states=list(range(width)) if is_corridor else maze_walk(rng, cells, n_steps),
+                    rewards=numbers(rng, n_steps).tolist(),
+                    terminated=terminated,
+                    n=n,
+                    gamma=gamma,
+                    step_size=0.25,
+                )
+
+
+HINTS = {
+    "adds-the-target": "You add a part of the target itself, so even a perfect estimate would "
+    "keep growing. What should be added when the estimate is already right?",
+    "bootstraps-after-termination": "You add the last state's value even when the task has ended.",
+    "time-limit-treated-as-termination": "An episode that did not terminate was only cut short. "
+    "Its last state still has a future.",
+    "no-step-bootstraps": "In an episode that terminates, none of your targets bootstraps. Only "
+    "those that reach its end have no future.",
+    "bootstrap-discounted-once": "The value that ends a target is discounted as if it were one "
+    "step away. How far away is it?",
+    "n-ignored": "Every target has a single reward, whatever n is.",
+    "last-steps-skipped": "The last few states are never updated. They have targets too, with "
+    "fewer than n rewards.",
+    "updated-backwards": "You go through the episode from its end. That can learn faster, but an "
+    "agent that learns while it plays has to go forwards.",
+    "targets-from-the-old-values": "A state that is visited again has been updated meanwhile, "
+    "and later targets should use its new value.",
+}
+
+
+def _wrong(
+    mistake: str,
+    value: np.ndarray,
+    states: list[int],
+    rewards: list[float],
+    terminated: bool,
+    *,
+    n: int,
+    gamma: float,
+    step_size: float,
+) -> None:
+    length, n = len(rewards), 1 if mistake == "n-ignored" else n
+    source = value.copy() if mistake == "targets-from-the-old-values" else value
+    orders = {"last-steps-skipped": range(length - n + 1), "updated-backwards": range(length)[::-1]}
+    for t in orders.get(mistake, range(length)):
+        end = min(t + n, length)
+        stops = {
+            "bootstraps-after-termination": False,
+            "time-limit-treated-as-termination": end == length,
+            "no-step-bootstraps": terminated,
+        }.get(mistake, terminated and end == length)
+        distance = 1 if mistake == "bootstrap-discounted-once" else end - t
+        target = n_step_target(rewards[t:end], 0, True, gamma=gamma)
+        target += (not stops) * gamma**distance * source[states[end]]
+        value[states[t]] += step_size * (target - (mistake != "adds-the-target") * value[states[t]])
+
+
+EXERCISE = Exercise(
+    reference=td_update,
+    topics={
+        "one step ahead, cut by a time limit": functools.partial(_cases, [False], [(1, 0.5)] * 2),
+        "one step ahead, to termination": functools.partial(_cases, [True], [(1, 0.5)] * 2),
+        "several steps ahead": functools.partial(_cases, [False, True], [(2, 0.5), (3, 0.5)]),
+        "n beyond the end; gamma of 0 or 1": functools.partial(
+            _cases, [False, True], [(10, 1.0), (2, 0.0)]
+        ),
+    },
+    mistakes=mistakes_of(_wrong, HINTS),
+)

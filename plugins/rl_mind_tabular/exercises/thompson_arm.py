@@ -1,0 +1,60 @@
+"""Choose an arm by Thompson sampling."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+
+from rl_mind.exercises import Case, Exercise, Mistake, RandomSource
+from rl_mind_tabular.thompson import thompson_arm
+
+# Each belief is (alpha, beta).
+CONFIDENT = [[(80, 20), (50, 50)], [(10, 90), (30, 70), (30, 70)]]
+VAGUE = [[(1, 1)], [(1, 1), (55, 45)], [(1, 1), (1, 1), (10, 90)]]
+
+
+def _cases(bandits: list[list[tuple[int, int]]], rng: np.random.Generator) -> Iterator[Case]:
+    for beliefs in bandits:
+        alpha, beta = rng.permutation(np.array(beliefs, float)).T.copy()
+        yield {"alpha": alpha, "beta": beta, "rng": RandomSource("numpy")}
+
+
+def _in_proportion(weights: np.ndarray, rng: np.random.Generator) -> int:
+    return int(weights.cumsum().searchsorted(rng.random() * weights.sum()))
+
+
+MISTAKES = [
+    Mistake(
+        "greedy-on-the-mean",
+        "You always pull the arm whose belief has the highest mean. An arm that is hardly known "
+        "might be better, and never gets its chance.",
+        lambda alpha, beta, rng: (alpha / (alpha + beta)).argmax(),
+    ),
+    Mistake(
+        "favours-the-worst",
+        "You pull each arm as often as it is likely to be the worst. Check the order of the two "
+        "parameters, and which draw you keep.",
+        lambda alpha, beta, rng: rng.beta(beta, alpha).argmax(),
+    ),
+    Mistake(
+        "draw-returned",
+        "This is the best of the chances that you drew. The caller needs the arm that it is for.",
+        lambda alpha, beta, rng: rng.beta(alpha, beta).max(),
+    ),
+    Mistake(
+        "in-proportion-to-the-mean",
+        "You keep pulling an arm that is surely worse than another. What counts is not how well "
+        "an arm pays, but how likely it is to be the best.",
+        lambda alpha, beta, rng: _in_proportion(alpha / (alpha + beta), rng),
+    ),
+]
+
+EXERCISE = Exercise(
+    reference=thompson_arm,
+    topics={
+        "confident beliefs": functools.partial(_cases, CONFIDENT),
+        "arms that are hardly known": functools.partial(_cases, VAGUE),
+    },
+    mistakes=MISTAKES,
+    draws=1_000,
+)
