@@ -13,7 +13,7 @@ from rl_mind.checks import require_same_shape
 from rl_mind.collectors import EpisodeCollector
 from rl_mind.core import Obs, join
 from rl_mind.training import Metrics, TrainingEnv
-from rl_mind_deep.parts.on_policy import OnPolicyAlgorithm, OnPolicyConfig
+from rl_mind_deep.parts.on_policy import OnPolicyAlgorithm, OnPolicyConfig, actor_critic_loss
 from rl_mind_deep.returns import discounted_returns, value_loss
 
 
@@ -62,12 +62,11 @@ class Reinforce(OnPolicyAlgorithm[ReinforceConfig]):
         baseline = self.critic(obs) if config.baseline else torch.zeros_like(returns)
         actor_loss = policy_gradient_loss(policy.log_prob(action), returns - baseline)
         critic_loss = value_loss(baseline, returns)
-        entropy = policy.entropy().mean()
-        self.optimizer.descend(
-            actor_loss + config.value_weight * critic_loss - config.entropy_weight * entropy
-        )
+        entropy = policy.entropy()
+        weights = {"value_weight": config.value_weight, "entropy_weight": config.entropy_weight}
+        self.optimizer.descend(actor_critic_loss(actor_loss, critic_loss, entropy, **weights))
         self.end_iteration(obs)
-        return {"actor_loss": actor_loss, "critic_loss": critic_loss, "entropy": entropy}
+        return {"actor_loss": actor_loss, "critic_loss": critic_loss, "entropy": entropy.mean()}
 
     def state_value(self, obs: Obs) -> Tensor | None:
         return self.critic(obs) if self.config.baseline else None

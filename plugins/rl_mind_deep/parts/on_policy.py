@@ -19,6 +19,18 @@ from rl_mind_deep.parts.policies import StochasticPolicy
 from rl_mind_deep.returns import gae, value_targets
 
 
+def actor_critic_loss(
+    actor_loss: Tensor,
+    critic_loss: Tensor,
+    entropy: Tensor,
+    *,
+    value_weight: float,
+    entropy_weight: float,
+) -> Tensor:
+    """One scalar for one optimiser. `entropy`, `[N]`, is a bonus for staying undecided."""
+    return actor_loss + value_weight * critic_loss - entropy_weight * entropy.mean()
+
+
 def minibatch_indices(n: int, batch_size: int, generator: torch.Generator | None) -> list[Tensor]:
     """One epoch: each of `range(n)` once, in random order, in chunks. The last may be shorter."""
     return list(torch.randperm(n, generator=generator).split(batch_size))

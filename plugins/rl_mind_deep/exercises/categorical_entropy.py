@@ -1,0 +1,93 @@
+"""The entropy of a policy over discrete actions."""
+
+import functools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rl_mind.exercises import Case, Exercise
+from rl_mind_deep.distributions import categorical_entropy
+from rl_mind_deep.exercises._formulas import Arguments, mistakes_of
+
+
+def _cases(shapes: list[tuple[int, int]], rng: np.random.Generator) -> Iterator[Case]:
+    for rows, actions in shapes:
+        tenths = 1 + rng.multinomial(10 - actions, rng.dirichlet(np.ones(actions), rows))
+        yield {"log_probs": torch.tensor(tenths / 10).log().float()}
+
+
+def _extreme_cases(rng: np.random.Generator) -> Iterator[Case]:
+    yield {"log_probs": torch.zeros(2, 1)}
+    for actions in (2, int(rng.integers(3, 7))):
+        logits = torch.zeros(2, actions)
+        logits[1, int(rng.integers(actions))] = 200  # the others' probabilities round to zero
+        yield {"log_probs": logits.log_softmax(-1)}
+
+
+def _terms(x: Arguments) -> Tensor:
+    return -x.log_probs.exp() * x.log_probs
+
+
+wrong = mistakes_of(categorical_entropy)
+
+MISTAKES = [
+    wrong(
+        "wrong-sign",
+        "Entropy is never negative, and logarithms of probabilities are never positive.",
+        lambda x: -x.right(),
+    ),
+    wrong(
+        "mean-over-actions",
+        "The probabilities make this an average already. You divide by the actions once more.",
+        lambda x: _terms(x).mean(-1),
+    ),
+    wrong(
+        "summed-over-the-batch",
+        "You add up across the states. Which axis holds the actions?",
+        lambda x: _terms(x).sum(0),
+    ),
+    wrong(
+        "one-total-for-all",
+        "You add up the whole batch. Each state has an entropy of its own.",
+        lambda x: x.right().sum(),
+    ),
+    wrong(
+        "averaged-over-the-batch",
+        "Return each state's entropy: the loss takes the mean later.",
+        lambda x: x.right().mean(),
+    ),
+    wrong(
+        "not-weighted",
+        "An action that is never drawn should add nothing, but it adds the most.",
+        lambda x: -x.log_probs.sum(-1),
+    ),
+    wrong(
+        "in-bits",
+        "This is in bits. Use the natural logarithm, which is the one that you were given.",
+        lambda x: x.right() / math.log(2),
+    ),
+    wrong(
+        "logarithms-as-probabilities",
+        "The argument holds logarithms already, and a negative number has no logarithm.",
+        lambda x: x.right(log_probs=x.log_probs.log()),
+    ),
+    wrong(
+        "logarithm-of-zero",
+        "A tiny probability rounds to zero, and its logarithm is then lost. You were given it.",
+        lambda x: x.right(log_probs=x.log_probs.exp().log()),
+    ),
+]
+
+EXERCISE = Exercise(
+    reference=categorical_entropy,
+    topics={
+        "one state": functools.partial(_cases, [(1, 2), (1, 3), (1, 5)]),
+        "several states": functools.partial(_cases, [(2, 2), (3, 2), (3, 3), (2, 4)]),
+        "uniform and certain policies": _extreme_cases,
+    },
+    mistakes=MISTAKES,
+    # The gradient is not compared: one that normalises again differs here, yet trains alike.
+)

@@ -1,0 +1,162 @@
+"""One whole gradient step of DQN: which network goes where."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rl_mind.core import Action
+from rl_mind.data import Transitions
+from rl_mind.exercises import Case, Exercise, OptimizerOf, ToyNetwork, round_numbers
+from rl_mind_deep.dqn import q_and_target, q_loss, q_of
+from rl_mind_deep.exercises._formulas import (
+    COLUMN_AGAINST_ROW,
+    TARGET_GETS_A_GRADIENT,
+    Arguments,
+    mistakes_of,
+)
+from rl_mind_deep.exercises._one_step import SHAPES, some_flags
+
+
+def dqn_update(
+    online: nn.Module,
+    target: nn.Module,
+    optimizer: torch.optim.Optimizer,
+    obs: Tensor,
+    action: Tensor,
+    reward: Tensor,
+    next_obs: Tensor,
+    terminated: Tensor,
+    *,
+    gamma: float,
+    double: bool,
+) -> float:
+    """Step `online` down the mean Huber loss of a batch, and return the loss before the step.
+
+    Both networks map `[N, obs_dim]` to `[N, n_actions]`. No gradient may reach `target`.
+    """
+    batch = Transitions(obs, Action(action), reward, next_obs, terminated)
+    loss = q_loss(*q_and_target(online, target, batch, gamma=gamma, double=double))
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+    return loss.item()
+
+
+def _network(rng: np.random.Generator, actions: int) -> ToyNetwork:
+    # All else is a multiple of 1/4, so the sixteenths rule out ties.
+    return ToyNetwork(round_numbers(rng, actions, 2) / 2, torch.arange(actions) / 16)
+
+
+def _cases(ends: bool, double: bool, rng: np.random.Generator) -> Iterator[Case]:
+    for number, (rows, actions) in enumerate(SHAPES):
+        obs, next_obs = torch.tensor(rng.choice([-1.0, 1.0, 2.0], (2, rows, 2))).float()
+        yield {
+            "online": _network(rng, actions),
+            "target": _network(rng, actions),
+            "optimizer": OptimizerOf("online"),
+            "obs": obs.clone(),
+            "action": torch.from_numpy(rng.integers(actions, size=rows)),
+            "reward": round_numbers(rng, rows) / 2,
+            "next_obs": next_obs.clone(),
+            "terminated": some_flags(rng, rows) & ends,
+            "gamma": (0.5, 0.5, 1.0, 0.5, 0.0, 0.9)[number],
+            "double": double,
+        }
+
+
+def _q_taken(x: Arguments) -> Tensor:
+    return q_of(x.online(x.obs), x.action)
+
+
+def _target(x: Arguments) -> Tensor:
+    """With its gradient."""
+    picked = (x.online if x.double else x.target)(x.next_obs).argmax(-1)
+    return x.reward + x.gamma * ~x.terminated * q_of(x.target(x.next_obs), picked)
+
+
+def _fit(
+    x: Arguments, prediction: Tensor, target: Tensor, *, clear: bool = True, step: bool = True
+) -> float:
+    loss = nn.functional.smooth_l1_loss(*torch.broadcast_tensors(prediction, target))
+    if clear:
+        x.optimizer.zero_grad()
+    loss.backward()
+    if step:
+        x.optimizer.step()
+    return loss.item()
+
+
+wrong = mistakes_of(dqn_update)
+
+MISTAKES = [
+    wrong(
+        "online-network-supplies-the-target",
+        "The target network is never asked, so every step moves the target that it aims at.",
+        lambda x: x.right(target=x.online),
+    ),
+    wrong(
+        "best-action-for-the-one-taken",
+        "You fit the best action's value, but the reward is news about the one that was taken.",
+        lambda x: _fit(x, x.online(x.obs).amax(-1), _target(x).detach()),
+    ),
+    wrong(
+        "every-action-fitted",
+        "One transition says nothing about the actions that were not taken.",
+        lambda x: _fit(x, x.online(x.obs), _target(x).detach()[:, None]),
+    ),
+    wrong(
+        "column-broadcast",
+        COLUMN_AGAINST_ROW,
+        lambda x: _fit(x, _q_taken(x)[:, None], _target(x).detach()),
+    ),
+    wrong(
+        "bootstraps-from-the-same-state",
+        "The target values the state that the step left, not the one that it reached.",
+        lambda x: x.right(next_obs=x.obs),
+    ),
+    wrong(
+        "bootstraps-after-termination",
+        "You add the next state's value even when the task has ended.",
+        lambda x: x.right(terminated=torch.zeros_like(x.terminated)),
+    ),
+    wrong(
+        "never-double",
+        "With double set, the online network should pick the next action.",
+        lambda x: x.right(double=False),
+    ),
+    wrong(
+        "always-double",
+        "Without double, the online network has no part in the target.",
+        lambda x: x.right(double=True),
+    ),
+    wrong(
+        "old-gradients-kept",
+        "Torch adds each gradient to the one already there, and the last step's is still there.",
+        lambda x: _fit(x, _q_taken(x), _target(x).detach(), clear=False),
+    ),
+    wrong(
+        "no-step",
+        "The loss is right, but the weights have not moved. A gradient has to be applied too.",
+        lambda x: _fit(x, _q_taken(x), _target(x).detach(), step=False),
+    ),
+    wrong(
+        "gradient-flows-into-the-target",
+        TARGET_GETS_A_GRADIENT,
+        lambda x: _fit(x, _q_taken(x), _target(x)),
+    ),
+]
+
+EXERCISE = Exercise(
+    reference=dqn_update,
+    topics={
+        "no episode ends": functools.partial(_cases, False, False),
+        "some episodes terminate": functools.partial(_cases, True, False),
+        "double DQN": functools.partial(_cases, False, True),
+        "double DQN, with terminations": functools.partial(_cases, True, True),
+    },
+    mistakes=MISTAKES,
+    differentiable=["online", "target"],
+)

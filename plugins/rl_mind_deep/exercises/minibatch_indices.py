@@ -1,0 +1,93 @@
+"""One epoch's minibatches: every sample once, in random order."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rl_mind.exercises import Case, Exercise
+from rl_mind_deep.exercises._formulas import Arguments, mistakes_of
+from rl_mind_deep.parts.on_policy import minibatch_indices
+
+# The rarest event looked for below has a chance of 1/8 in an epoch, and (7/8)^200 is 3e-12.
+EPOCHS = 200
+
+
+def drive(solution: Any, n: int, batch_size: int) -> dict[str, Any]:
+    """What holds over many epochs. Repeats across batches show in no one batch's distribution."""
+    epochs = [solution(n, batch_size, None) for _ in range(EPOCHS)]
+    # counts[epoch, batch, index]
+    counts = np.array([[np.bincount(rows, minlength=n) for rows in epoch] for epoch in epochs])
+    return {
+        "batch sizes": counts[0].sum(-1),
+        "no batch repeats an index": counts.max() <= 1,
+        "every epoch has each index once": (counts.sum(1) == 1).all(),
+        "any index can be in any batch": counts.any(0).all(),
+        "any two indices can share a batch": np.einsum("ebi,ebj->ij", counts, counts).all(),
+    }
+
+
+def _cases(choices: list[list[tuple[int, int]]], rng: np.random.Generator) -> Iterator[Case]:
+    for options in choices:
+        n, batch_size = options[rng.integers(len(options))]
+        yield {"n": n, "batch_size": batch_size}
+
+
+def _in_order(x: Arguments) -> tuple[Tensor, ...]:
+    return torch.arange(x.n).split(x.batch_size)
+
+
+wrong = mistakes_of(minibatch_indices)
+
+MISTAKES = [
+    wrong(
+        "drawn-with-replacement",
+        "That is how a replay buffer draws. In an epoch it uses some samples twice, and misses "
+        "about a third.",
+        lambda x: torch.randint(x.n, (x.n,)).split(x.batch_size),
+    ),
+    wrong(
+        "shuffled-again-for-each-batch",
+        "No batch repeats a sample, but the batches overlap. One shuffle serves the whole epoch.",
+        lambda x: [torch.randperm(x.n)[rows] for rows in _in_order(x)],
+    ),
+    wrong(
+        "never-mixed",
+        "Every epoch makes the same batches, of neighbouring steps that are much alike. Shuffle "
+        "before cutting, and differently each time.",
+        _in_order,
+    ),
+    wrong(
+        "short-batch-dropped",
+        "The samples that do not fill a batch are never learned from.",
+        lambda x: x.right()[: x.n // x.batch_size],
+    ),
+    wrong(
+        "size-taken-for-the-count",
+        "batch_size is how many samples a batch holds, not how many batches there are.",
+        lambda x: torch.randperm(x.n).chunk(x.batch_size),
+    ),
+    wrong(
+        "empty-last-batch",
+        "When the samples divide evenly you add an empty batch, whose mean loss is NaN.",
+        lambda x: [*x.right(), torch.arange(0)][: x.n // x.batch_size + 1],
+    ),
+]
+
+EXERCISE = Exercise(
+    reference=minibatch_indices,
+    topics={
+        "the batches come out even": functools.partial(
+            _cases, [[(4, 2)], [(6, 2), (6, 3), (8, 4)]]
+        ),
+        "the last one is short": functools.partial(_cases, [[(3, 2)], [(5, 3), (7, 3), (8, 3)]]),
+        "batches of one, or one batch": functools.partial(
+            _cases, [[(2, 1), (3, 1), (4, 1)], [(1, 2), (2, 5), (3, 4)]]
+        ),
+    },
+    mistakes=MISTAKES,
+    driver=drive,
+)

@@ -1,0 +1,111 @@
+"""The rewards of an n-step target, and how many steps they cover."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rl_mind.exercises import Case, Exercise, round_numbers
+from rl_mind_deep.exercises._formulas import Arguments, mistakes_of
+from rl_mind_deep.returns import n_step_rewards
+
+# (T, B, n)
+ORDINARY = [(2, 1, 2), (3, 1, 2), (3, 1, 3), (4, 2, 3), (3, 3, 2), (8, 3, 4)]
+EXTREME = [(1, 1, 1), (3, 2, 1), (3, 2, 3), (5, 2, 2)]
+
+
+def _cases(
+    sizes: list[tuple[int, int, int]], ends: bool, gammas: list[float], rng: np.random.Generator
+) -> Iterator[Case]:
+    for gamma in gammas:
+        for steps, copies, n in sizes:
+            done = torch.zeros(steps, copies, dtype=torch.bool)
+            for copy in range(copies):
+                # One ending comes early enough to cut a sum short by two steps, if n allows.
+                done[[rng.integers(max(1, steps - 2)), rng.integers(steps)][: 1 + copy], copy] = (
+                    ends
+                )
+            yield {
+                "reward": round_numbers(rng, steps, copies),
+                "done": done,
+                "gamma": gamma,
+                "n": n,
+            }
+
+
+def _counted(x: Arguments, counts: Tensor) -> tuple[Tensor, Tensor]:
+    """The result if `counts`, `[T - n + 1, B, n]`, says which steps of each window count."""
+    rewards = x.reward.unfold(0, x.n, 1) * x.gamma ** torch.arange(x.n)
+    return (rewards * counts).sum(-1), counts.sum(-1)
+
+
+def _ends(x: Arguments) -> Tensor:
+    return x.done.unfold(0, x.n, 1)
+
+
+wrong = mistakes_of(n_step_rewards)
+
+MISTAKES = [
+    wrong(
+        "runs-across-episodes",
+        "Rewards of the next episode enter the sum. Can an action earn what comes after a reset?",
+        lambda x: x.right(done=torch.zeros_like(x.done)),
+    ),
+    wrong(
+        "last-step-left-out",
+        "You stop one step early. The step that ends an episode belongs to it, and was paid.",
+        lambda x: _counted(x, _ends(x).cumsum(-1) == 0),
+    ),
+    wrong(
+        "resumes-after-an-ending",
+        "You skip the step after an ending, but then carry on. Once stopped, a sum stays stopped.",
+        lambda x: _counted(x, ~_ends(x).roll(1, -1) | (torch.arange(x.n) == 0)),
+    ),
+    wrong(
+        "one-ending-cuts-every-copy",
+        "The columns are independent: one copy's episode ending says nothing about the others'.",
+        lambda x: x.right(done=x.done.any(1, keepdim=True).expand_as(x.done)),
+    ),
+    wrong(
+        "length-always-n",
+        "The sums are right, but one that was cut short covers fewer steps.",
+        lambda x: (x.right()[0], torch.full_like(x.right()[1], x.n)),
+    ),
+    wrong(
+        "length-one-short",
+        "The sums are right. A sum of one reward covers one step, not none.",
+        lambda x: (x.right()[0], x.right()[1] - 1),
+    ),
+    wrong(
+        "not-discounted",
+        "Later rewards count as much as the first.",
+        lambda x: x.right(gamma=1.0),
+    ),
+    wrong(
+        "first-reward-discounted",
+        "Every reward is discounted once too often. The first one arrives now.",
+        lambda x: (x.gamma * x.right()[0], x.right()[1]),
+    ),
+    wrong(
+        "last-start-left-out",
+        "One row is missing at the end. How many windows of n steps fit into n steps?",
+        lambda x: tuple(part[:-1] for part in x.right()),
+    ),
+    wrong(
+        "results-swapped",
+        "Both results are right, but the sums should come first.",
+        lambda x: x.right()[::-1],
+    ),
+]
+
+EXERCISE = Exercise(
+    reference=n_step_rewards,
+    topics={
+        "no episode ends": functools.partial(_cases, ORDINARY, False, [0.5]),
+        "an episode ends within the n steps": functools.partial(_cases, ORDINARY, True, [0.5, 0.9]),
+        "n is 1 or T; gamma is 0 or 1": functools.partial(_cases, EXTREME, True, [1.0, 0.0]),
+    },
+    mistakes=MISTAKES,
+)

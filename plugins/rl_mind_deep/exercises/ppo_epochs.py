@@ -1,0 +1,118 @@
+"""PPO's passes over one rollout: what is computed once, and what every time."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rl_mind.exercises import Case, Exercise, OptimizerOf, ToyNetwork, round_numbers
+from rl_mind_deep.distributions import Categorical
+from rl_mind_deep.exercises._formulas import Arguments, mistakes_of
+from rl_mind_deep.ppo import ppo_clip_loss
+
+
+def ppo_epochs(
+    policy: nn.Module,
+    optimizer: torch.optim.Optimizer,
+    obs: Tensor,
+    action: Tensor,
+    advantage: Tensor,
+    *,
+    epochs: int,
+    clip: float,
+) -> None:
+    """Take `epochs` steps down the clipped loss, each on the whole batch.
+
+    `policy` maps `obs` to logits `[N, n_actions]`, and drew `action` with its present weights.
+    """
+    with torch.no_grad():
+        old_log_prob = _log_prob(policy, obs, action)
+    for _ in range(epochs):
+        loss = ppo_clip_loss(_log_prob(policy, obs, action), old_log_prob, advantage, clip=clip)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+
+
+def _log_prob(policy: nn.Module, obs: Tensor, action: Tensor) -> Tensor:
+    return Categorical(policy(obs).log_softmax(-1)).log_prob(action)
+
+
+def _cases(epochs: list[int], lr: float, clip: float, rng: np.random.Generator) -> Iterator[Case]:
+    for count in epochs:
+        for rows, actions in [(1, 2), (2, 2), (5, 3)]:
+            yield {
+                "policy": ToyNetwork(round_numbers(rng, actions, 2) / 8, torch.zeros(actions)),
+                "optimizer": OptimizerOf("policy", lr),
+                "obs": round_numbers(rng, rows, 2).sign(),
+                "action": torch.from_numpy(rng.integers(actions, size=rows)),
+                "advantage": round_numbers(rng, rows),
+                "epochs": count,
+                "clip": clip,
+            }
+
+
+def _old_recomputed(x: Arguments) -> None:
+    for _ in range(x.epochs):
+        x.right(epochs=1)
+
+
+def _passes(x: Arguments, *, clears: int, uses_logits: bool = False) -> None:
+    """The gradients are cleared before the first `clears` epochs."""
+
+    def score() -> Tensor:
+        outputs = x.policy(x.obs)
+        return Categorical(outputs if uses_logits else outputs.log_softmax(-1)).log_prob(x.action)
+
+    old = score().detach()
+    for epoch in range(x.epochs):
+        if epoch < clears:
+            x.optimizer.zero_grad()
+        ppo_clip_loss(score(), old, x.advantage, clip=x.clip).backward()
+        x.optimizer.step()
+
+
+wrong = mistakes_of(ppo_epochs)
+
+MISTAKES = [
+    wrong(
+        "old-log-probability-recomputed",
+        "Your ratio is 1 in every epoch, so nothing is ever clipped. The old policy is the one "
+        "that drew the actions, however many steps have been taken since.",
+        _old_recomputed,
+    ),
+    wrong("one-epoch-only", "The rollout is used only once.", lambda x: x.right(epochs=1)),
+    wrong(
+        "no-clipping",
+        "The clip range has no effect, so the policy is paid for moving ever further.",
+        lambda x: x.right(clip=torch.inf),
+    ),
+    wrong(
+        "old-gradients-kept",
+        "Torch adds each gradient to the one already there, and you never clear it.",
+        lambda x: _passes(x, clears=0),
+    ),
+    wrong(
+        "gradients-cleared-once",
+        "The first epoch is right, but each later one repeats the gradients of those before it.",
+        lambda x: _passes(x, clears=1),
+    ),
+    wrong(
+        "logits-as-log-probabilities",
+        "Logits are not normalised: raising one action's should lower the others' probabilities.",
+        lambda x: _passes(x, clears=x.epochs, uses_logits=True),
+    ),
+]
+
+EXERCISE = Exercise(
+    reference=ppo_epochs,
+    topics={
+        "one epoch": functools.partial(_cases, [1], 0.5, 0.2),
+        "several small steps": functools.partial(_cases, [2, 3], 0.02, 0.9),
+        "steps that leave the clip range": functools.partial(_cases, [2, 4], 0.25, 0.2),
+    },
+    mistakes=MISTAKES,
+    tolerance=1e-3,  # rounding builds up over the steps
+)

@@ -1,0 +1,70 @@
+"""The critic's targets, from its values and the advantages."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+
+from rl_mind.exercises import Case, Exercise, round_numbers
+from rl_mind_deep.exercises._formulas import TARGET_GETS_A_GRADIENT, mistakes_of
+from rl_mind_deep.returns import value_targets
+
+
+def _cases(shapes: list[tuple[int, ...]], rng: np.random.Generator) -> Iterator[Case]:
+    for shape in shapes:
+        yield {"value": round_numbers(rng, *shape), "advantage": round_numbers(rng, *shape)}
+
+
+wrong = mistakes_of(value_targets)
+
+MISTAKES = [
+    wrong(
+        "built-from-standardised-advantages",
+        "Standardised advantages suit the actor, but they have lost their units and their mean. "
+        "The critic would never hear that it is too low everywhere.",
+        lambda x: x.right(
+            advantage=(x.advantage - x.advantage.mean()) / (x.advantage.std() + 1e-8)
+        ),
+    ),
+    wrong(
+        "advantage-alone",
+        "An advantage is only the surprise. The critic has to predict the whole return.",
+        lambda x: x.advantage.detach(),
+    ),
+    wrong(
+        "advantage-subtracted",
+        "When things go better than expected, your target goes down.",
+        lambda x: x.right(advantage=-x.advantage),
+    ),
+    wrong(
+        "value-subtracted",
+        "The value was taken away once already, to make the advantage.",
+        lambda x: x.right(value=-x.value),
+    ),
+    wrong(
+        "gradient-flows-into-the-target",
+        TARGET_GETS_A_GRADIENT,
+        lambda x: x.value + x.advantage,
+    ),
+    wrong(
+        "only-the-advantage-detached",
+        "The value in your target still has its gradient. It cancels the prediction's, and the "
+        "critic learns nothing at all.",
+        lambda x: x.value + x.advantage.detach(),
+    ),
+    wrong(
+        "only-the-value-detached",
+        "An advantage is made of the critic's values, so it can carry a gradient too.",
+        lambda x: x.value.detach() + x.advantage,
+    ),
+]
+
+EXERCISE = Exercise(
+    reference=value_targets,
+    topics={
+        "a batch [N]": functools.partial(_cases, [(1,), (2,), (5,)]),
+        "a rollout [T, B]": functools.partial(_cases, [(2, 1), (2, 2), (4, 3)]),
+    },
+    mistakes=MISTAKES,
+    differentiable=["value", "advantage"],
+)
