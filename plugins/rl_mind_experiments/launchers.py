@@ -48,15 +48,33 @@ def run_locally(
 
 def run_on_ray(work: Work, payloads: Sequence[bytes], workers: int, tick: Tick) -> list[str | None]:
     """`run_locally` as Ray tasks, of one CPU each. Call it inside `ray_cluster`."""
+    outcomes = map_on_ray(work, payloads, workers, tick)
+    return [f"its Ray task failed: {o}" if isinstance(o, Exception) else None for o in outcomes]
+
+
+def map_on_ray(
+    work: Callable[..., Any],
+    payloads: Sequence[Any],
+    workers: int,
+    tick: Tick,
+    *,
+    shared: Any = None,
+    **task_options: Any,
+) -> list[Any]:
+    """What `work` gives for each payload, or the error that ended its task.
+
+    Call it inside `ray_cluster`. `shared`, if given, is sent once and is `work`'s second argument.
+    """
     import ray
 
-    task = ray.remote(num_cpus=1, max_retries=0)(work)
+    task = ray.remote(**{"num_cpus": 1, "max_retries": 0, **task_options})(work)
+    extra = [] if shared is None else [ray.put(shared)]
     references: list[Any] = []
     running: list[Any] = []
     try:
         while running or len(references) < len(payloads):
             if len(running) < workers and len(references) < len(payloads):
-                references.append(task.remote(payloads[len(references)]))
+                references.append(task.remote(payloads[len(references)], *extra))
                 running.append(references[-1])
             else:
                 _, running = ray.wait(running, timeout=POLL_SECONDS)
@@ -67,26 +85,26 @@ def run_on_ray(work: Work, payloads: Sequence[bytes], workers: int, tick: Tick) 
         ray.wait(running, num_returns=len(running), timeout=60)
         raise
 
-    def crash_of(reference: Any) -> str | None:
+    def outcome_of(reference: Any) -> Any:
         try:
-            ray.get(reference)
+            return ray.get(reference)
         except ray.exceptions.RayError as error:
-            return f"its Ray task failed: {error}"
-        return None
+            return error
 
-    return list(map(crash_of, references))
+    return list(map(outcome_of, references))
 
 
 @contextlib.contextmanager
-def ray_cluster(local_cpus: int) -> Iterator[int]:
+def ray_cluster(local_cpus: int, shared_bytes: int = 0) -> Iterator[int]:
     """Give the number of CPUs of a Ray cluster.
 
     That is the one this program is connected to; failing that, the one that `RAY_ADDRESS`
-    names; failing that, a private one on this machine, which is stopped afterwards.
+    names; failing that, a private one on this machine, which is stopped afterwards, and
+    has room for `shared_bytes` of data to share with its tasks.
     """
     with contextlib.ExitStack() as stack:
         is_private = "RAY_ADDRESS" not in os.environ
-        options = stack.enter_context(_private_ray(local_cpus)) if is_private else {}
+        options = stack.enter_context(_private_ray(local_cpus, shared_bytes)) if is_private else {}
         try:
             import ray
         except ImportError:
@@ -98,7 +116,7 @@ def ray_cluster(local_cpus: int) -> Iterator[int]:
 
 
 @contextlib.contextmanager
-def _private_ray(cpus: int) -> Iterator[dict[str, Any]]:
+def _private_ray(cpus: int, shared_bytes: int) -> Iterator[dict[str, Any]]:
     """Settings that keep a one-machine Ray on loopback. Some are read when Ray is imported.
 
     Left alone, Ray reports usage, looks for its outward address, and queries cloud metadata
@@ -122,6 +140,6 @@ def _private_ray(cpus: int) -> Iterator[dict[str, Any]]:
                 "num_cpus": cpus,
                 "num_gpus": 0,
                 "resources": {"TPU": 0},
-                "object_store_memory": 100 * 2**20,
+                "object_store_memory": 100 * 2**20 + 2 * shared_bytes,  # the old and the new
                 "_temp_dir": home,
             }

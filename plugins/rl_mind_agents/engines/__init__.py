@@ -1,0 +1,1 @@
+"""Rollout engines answer one model call; workflow engines run many episodes at once."""

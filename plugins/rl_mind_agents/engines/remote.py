@@ -1,0 +1,122 @@
+"""A rollout engine for any server that speaks OpenAI's chat completions API."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from rl_mind_agents.engines.rollout import RolloutEngine, current_rollout
+from rl_mind_agents.extras import require
+from rl_mind_agents.parsers.tool import ToolParser, as_tool_call, split_reasoning
+from rl_mind_agents.records import Message, ModelOutput, TerminationEvent, TerminationReason
+
+_TOO_LONG = re.compile(r"context.(length|size|window)|maximum model length", re.I)
+
+
+class OpenAIEngine(RolloutEngine):
+    """For running and evaluating agents. It has no token ids, so it cannot be trained.
+
+    Args:
+        base_url: such as `http://localhost:8000/v1`; by default, the client's own.
+        api_key: `OPENAI_API_KEY` is used only without a `base_url`, so that no other server is
+            sent it.
+        timeout, max_retries: for each request. The client backs off on rate limits and 5xx.
+        tool_parser: the format in which calls appear in a reply's text.
+        send_seed: give each request its rollout's seed. Turn it off if the server refuses that.
+        sampling: defaults for each request, as the client's `create` takes them.
+    """
+
+    def __init__(
+        self,
+        model: str,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: float = 600.0,
+        max_retries: int = 2,
+        tool_parser: str = "qwen",
+        send_seed: bool = True,
+        **sampling: Any,
+    ):
+        self._openai = require("openai")
+        if api_key is None and base_url is None:
+            api_key = os.environ.get("OPENAI_API_KEY")
+            if not api_key and "OPENAI_BASE_URL" not in os.environ:
+                raise ValueError("give a base_url or an api_key, or set OPENAI_API_KEY")
+        self.model = model
+        self.tool_parser = ToolParser.get_parser(tool_parser)
+        self.send_seed = send_seed
+        self.sampling = sampling
+        self._options = {"base_url": base_url, "api_key": api_key or "none"}
+        self._limits = {"timeout": timeout, "max_retries": max_retries}
+        self._client: Any = None
+        self._n_users = 0
+
+    async def wake_up(self) -> None:
+        """Connections belong to one event loop, so they last only while something uses them."""
+        if self._client is None:
+            self._client = self._openai.AsyncOpenAI(**self._options, **self._limits)
+        self._n_users += 1
+
+    async def sleep(self) -> None:
+        self._n_users = max(0, self._n_users - 1)
+        if self._n_users == 0 and self._client is not None:
+            client, self._client = self._client, None
+            await client.close()
+
+    async def get_model_response(self, messages: Sequence[Message], **sampling: Any) -> ModelOutput:
+        settings = self.sampling | sampling
+        if self.send_seed and (rollout := current_rollout.get()):
+            settings.setdefault("seed", rollout.next_seed())
+        if settings.get("tools"):
+            settings["tools"] = [getattr(tool, "json", tool) for tool in settings["tools"]]
+        if "top_k" in settings:  # most servers know it, but the client does not
+            top_k = {"top_k": settings.pop("top_k")}
+            settings["extra_body"] = settings.get("extra_body", {}) | top_k
+        await self.wake_up()
+        try:
+            completion = await self._client.chat.completions.create(
+                model=self.model, messages=self._as_sent(messages), **settings
+            )
+        except self._openai.BadRequestError as error:
+            if _TOO_LONG.search(str(error)):
+                raise TerminationEvent(TerminationReason.MAX_PROMPT_LENGTH_EXCEEDED) from error
+            raise
+        finally:
+            await self.sleep()
+        return self._as_output(completion)
+
+    def _as_sent(self, messages: Sequence[Message]) -> list[Message]:
+        """Servers refuse a tool message unless it answers a call in the API's own form."""
+        sent, native_ids = [], set()
+        for message in messages:
+            calls = message.get("tool_calls") or []
+            native_ids |= {call["id"] for call in calls if isinstance(call, dict) and "id" in call}
+            if message["role"] == "tool" and message.get("tool_call_id") not in native_ids:
+                result = self.tool_parser.format_result(message["content"])
+                message = {"role": "user", "content": result}
+            sent.append({name: value for name, value in message.items() if name != "reasoning"})
+        return json.loads(json.dumps(sent, ensure_ascii=False).encode(errors="replace"))
+
+    def _as_output(self, completion: Any) -> ModelOutput:
+        """Calls that the server has parsed are written back into the text, where agents look."""
+        if not getattr(completion, "choices", None):
+            raise ValueError(f"the server's answer is no chat completion: {completion!r:.200}")
+        choice, usage = completion.choices[0], completion.usage
+        message = choice.message
+        calls = [as_tool_call(call.model_dump()) for call in message.tool_calls or []]
+        parts = [message.content, self.tool_parser.format_calls(calls) if calls else None]
+        text = "\n".join(filter(None, parts))
+        thought, said = split_reasoning(text)
+        reply = self.tool_parser.inspect(said)
+        apart = getattr(message, "reasoning", None) or getattr(message, "reasoning_content", None)
+        return ModelOutput(
+            text=text,
+            content=reply.prose,
+            reasoning=apart or thought,
+            tool_calls=reply.calls,
+            prompt_length=(usage and usage.prompt_tokens) or 0,
+            completion_length=(usage and usage.completion_tokens) or 0,
+            finish_reason=choice.finish_reason,
+        )

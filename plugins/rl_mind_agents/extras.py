@@ -1,0 +1,13 @@
+"""The packages of the `agents` extra, imported only when they are needed."""
+
+import importlib
+from typing import Any
+
+
+def require(package: str) -> Any:
+    try:
+        return importlib.import_module(package)
+    except ModuleNotFoundError as error:
+        if error.name != package:
+            raise
+        raise ImportError(f"{package} is not installed: pip install {package}") from None

@@ -1,0 +1,229 @@
+"""Group relative policy optimisation: try each task several times, and favour the better tries."""
+
+import contextlib
+import copy
+import functools
+import random
+import statistics
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from rl_mind.plugins import AlgorithmSpec
+from rl_mind.training import Algorithm, Metrics, derive_seed
+from rl_mind_agents.concurrency import run_blocking
+from rl_mind_agents.config import GRPOConfig
+from rl_mind_agents.engines.local import LocalEngine
+from rl_mind_agents.engines.on_ray import RayWorkflowEngine
+from rl_mind_agents.engines.workflow import AgentWorkflowEngine, RolloutError
+from rl_mind_agents.learning.batch import TokenBatch
+from rl_mind_agents.learning.groups import (
+    collect_reward_and_advantage_from_trajectory_groups,
+    episode_metrics,
+    group_episodes,
+)
+from rl_mind_agents.learning.update import accumulate_gradient, learning_rate_factor
+from rl_mind_agents.model.policy import LanguageModel
+from rl_mind_agents.records import Episode
+from rl_mind_agents.tasks.catalog import make_suite
+from rl_mind_agents.tasks.suite import Task, TaskSuite, fingerprint
+
+MAX_LOG_PROB_SHIFT = 0.02  # rounding alone gives about 1e-4
+MAX_EMPTY_UPDATES = 5
+STATE_VERSION = 1
+
+
+class GRPO(Algorithm[GRPOConfig]):
+    """A step is one update, and the score is the share of held-out tasks that a sample solves."""
+
+    config_class = GRPOConfig
+
+    def __init__(self, config: GRPOConfig, task: TaskSuite):
+        super().__init__(config, task)
+        self.policy = task.policy or LanguageModel.load(config.model, config.train.device)
+        self.reference = copy.deepcopy(self.policy) if config.algorithm.kl_weight else None
+        model = self.policy.model
+        model.get_input_embeddings().requires_grad_(config.train_embeddings)
+        self.trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
+        self.optimizer = torch.optim.Adam(self.trained.values(), config.lr, fused=True)
+        self.engine = self._make_engine()
+        self.n_tasks_drawn = 0
+        self._n_empty_updates = 0
+        self._validation: dict[str, float] = {}
+
+    @classmethod
+    def prepare_task(cls, task: Any, config: GRPOConfig, spec: AlgorithmSpec | None) -> TaskSuite:
+        return task if isinstance(task, TaskSuite) else make_suite(task, config)
+
+    def step(self) -> Metrics:
+        config = self.config
+        episodes = self.collect()
+        groups = group_episodes(episodes, config.filter)
+        metrics = episode_metrics(episodes)
+        metrics |= collect_reward_and_advantage_from_trajectory_groups(groups, config.algorithm)
+        if trajectories := [trajectory for group in groups for trajectory in group.trajectories]:
+            batch = TokenBatch.from_trajectories(trajectories)
+            metrics |= self.update(batch)
+            metrics["group_size"] = statistics.fmean(len(group.trajectories) for group in groups)
+            metrics["reply_tokens"] = int(batch.mask.sum()) / len(trajectories)
+            metrics["broken_prefixes"] = len(batch) - len(trajectories)
+        self._n_empty_updates = 0 if groups else self._n_empty_updates + 1
+        if self._n_empty_updates >= MAX_EMPTY_UPDATES:
+            raise RolloutError(
+                f"{MAX_EMPTY_UPDATES} batches in a row left nothing to learn from. {_why(episodes)}"
+            )
+        self.steps += 1
+        return metrics
+
+    def collect(self) -> list[Episode]:
+        """A batch of rollouts, or as many as it takes to have enough mixed groups."""
+        config = self.config
+        episodes: list[Episode] = []
+        for _ in range(config.filter.max_batches):
+            numbers = range(self.n_tasks_drawn, self.n_tasks_drawn + config.tasks_per_update)
+            self.n_tasks_drawn = numbers.stop
+            tasks = [self._training_task(number) for number in numbers]
+            episodes += self.roll_out(tasks, config.rollouts, "training", numbers.start)
+            n_mixed = episode_metrics(episodes)["solved/some"] * len(episodes) / config.rollouts
+            if round(n_mixed) >= config.filter.min_mixed_tasks:
+                break
+        return episodes
+
+    def roll_out(
+        self, tasks: Sequence[Task], n: int = 1, purpose: str = "", first_id: int = 0
+    ) -> list[Episode]:
+        """`n` episodes of each task. The same purpose gives the same random numbers."""
+        repeated = [task for task in tasks for _ in range(n)]
+        ids = [first_id + index // n for index in range(len(repeated))]
+        seed = derive_seed(self.config.train.seed, f"rollouts for {purpose}")
+        return run_blocking(self.engine.execute_tasks(repeated, ids, seed))
+
+    def update(self, batch: TokenBatch) -> dict[str, float]:
+        config = self.config
+        factor = learning_rate_factor(config.algorithm, self.steps, config.train.steps)
+        self.optimizer.param_groups[0]["lr"] = config.lr * factor
+        for epoch in range(config.epochs):
+            metrics = accumulate_gradient(
+                self.policy,
+                batch,
+                config.algorithm,
+                temperature=config.temperature,
+                reference=self.reference,
+                max_tokens=config.max_tokens,
+                max_tree_tokens=config.max_tree_tokens,
+            )
+            if epoch == 0 and metrics["log_prob_shift"] > MAX_LOG_PROB_SHIFT:
+                raise RuntimeError(
+                    "the replies were sampled from another distribution than they are scored by "
+                    f"(a log-probability differs by {metrics['log_prob_shift']:.3g}). A workflow "
+                    "must not set its own temperature, top_k or top_p, or change a step's ids."
+                )
+            norm = torch.nn.utils.clip_grad_norm_(self.trained.values(), config.max_grad_norm)
+            self.optimizer.step()  # if every advantage was zero, there is no gradient and no step
+            self.optimizer.zero_grad()
+        return metrics | {"grad_norm": norm.item(), "lr": config.lr * factor}
+
+    def evaluate(self) -> float:
+        episodes = self.roll_out(
+            self.task.validation, self.config.validation_rollouts, "validation"
+        )
+        if self.steps == 0 and all(e.has_failed or not e.trajectories for e in episodes):
+            raise RolloutError(f"not one validation task could be attempted. {_why(episodes)}")
+        metrics = episode_metrics(episodes)
+        self._validation = {f"val/{name}": metrics[name] for name in ("pass@1", "pass@n", "failed")}
+        return metrics["pass@1"]
+
+    def report(self) -> Metrics:
+        latest, self._validation = self._validation, {}
+        return latest
+
+    def test(self, snapshot: dict[str, Tensor]) -> float | None:
+        if not self.task.test:
+            return None
+        with self.using(snapshot):
+            episodes = self.roll_out(self.task.test, self.config.validation_rollouts, "test")
+        return episode_metrics(episodes)["pass@1"]
+
+    def export(self, snapshot: dict[str, Tensor], run_dir: Path) -> None:
+        with self.using(snapshot):
+            self.policy.save(run_dir / "model")
+
+    @contextlib.contextmanager
+    def using(self, snapshot: dict[str, Tensor]) -> Iterator[None]:
+        """Give the model a snapshot's weights for a while. They are swapped in, not copied."""
+        own = self.weights()
+        try:
+            for name, parameter in self.trained.items():
+                parameter.data = snapshot[name].to(parameter.device)
+            yield
+        finally:
+            for name, parameter in self.trained.items():
+                parameter.data = own[name]
+
+    def weights(self) -> dict[str, Tensor]:
+        return {name: parameter.detach() for name, parameter in self.trained.items()}
+
+    def snapshot(self) -> dict[str, Tensor]:
+        return {name: weight.to("cpu", copy=True) for name, weight in self.weights().items()}
+
+    def state_dict(self) -> dict[str, Any]:
+        """The frozen weights are left out: they come from `config.model` again."""
+        return {
+            "version": STATE_VERSION,
+            "steps": self.steps,
+            "n_tasks_drawn": self.n_tasks_drawn,
+            "tasks": fingerprint(self.task.train),
+            "weights": self.weights(),
+            "optimizer": self.optimizer.state_dict(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        if state["version"] > STATE_VERSION:
+            raise ValueError(f"this run has grpo state {state['version']}: upgrade rl-mind")
+        if state["tasks"] != fingerprint(self.task.train):
+            warnings.warn("the training tasks have changed since this run began", stacklevel=2)
+        self.steps, self.n_tasks_drawn = state["steps"], state["n_tasks_drawn"]
+        for name, weight in self.weights().items():
+            weight.copy_(state["weights"][name])
+        self.optimizer.load_state_dict(state["optimizer"])
+
+    def close(self) -> None:
+        if isinstance(self.engine, RayWorkflowEngine):
+            self.engine.close()
+
+    def _make_engine(self) -> AgentWorkflowEngine | RayWorkflowEngine:
+        config, suite = self.config, self.task
+        timeout = {"timeout": config.timeout} if config.timeout else {}
+        workflow = suite.workflow_cls, {**suite.workflow_args, **timeout}
+        sampling = config.model_dump(include={"max_tokens", "max_prompt_length", "temperature"})
+        options = config.model_dump(include={"n_parallel_tasks", "retry_limit"})
+        if config.ray_workers:
+            return RayWorkflowEngine.for_policy(
+                *workflow, self.policy, sampling, workers=config.ray_workers, **options
+            )
+        return AgentWorkflowEngine(*workflow, LocalEngine(self.policy, **sampling), **options)
+
+    def _training_task(self, number: int) -> Task:
+        """Each pass over the tasks has an order of its own, which follows from the seed."""
+        tasks = self.task.train
+        epoch, index = divmod(number, len(tasks))
+        if self.task.shuffle:
+            index = _shuffled(len(tasks), derive_seed(self.config.train.seed, f"pass {epoch}"))[
+                index
+            ]
+        return tasks[index]
+
+
+@functools.lru_cache(maxsize=2)
+def _shuffled(count: int, seed: int) -> list[int]:
+    return random.Random(seed).sample(range(count), count)
+
+
+def _why(episodes: list[Episode]) -> str:
+    reasons = sorted({str(episode.termination_reason) for episode in episodes})
+    errors = [episode.info["error"]["traceback"] for episode in episodes if "error" in episode.info]
+    return f"The episodes ended with: {', '.join(reasons)}." + "".join(f"\n{e}" for e in errors[:1])

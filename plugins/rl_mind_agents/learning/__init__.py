@@ -1,0 +1,1 @@
+"""From episodes to a gradient: groups, advantages, token rows and the loss."""

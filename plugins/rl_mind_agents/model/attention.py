@@ -1,0 +1,61 @@
+"""Attention over a prefix tree, plugged into transformers through its attention interface."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from rl_mind_agents.extras import require
+
+NAME = "rl_mind_tree"
+
+
+class TreeMemory:
+    """The keys and values of the nodes read so far, with room for `capacity` nodes."""
+
+    def __init__(self, capacity: int):
+        self.capacity = capacity
+        self._layers: dict[nn.Module, list[Tensor]] = {}
+
+    def extend(self, layer: nn.Module, states: list[Tensor], stop: int) -> list[Tensor]:
+        """Store keys and values `[1, heads, n, size]` as the nodes just before `stop`; give all."""
+        if layer not in self._layers:
+            self._layers[layer] = [
+                new.new_empty(1, new.shape[1], self.capacity, new.shape[3]) for new in states
+            ]
+        for stored, new in zip(self._layers[layer], states, strict=True):
+            stored[:, :, stop - new.shape[2] : stop] = new
+        return [stored[:, :, :stop] for stored in self._layers[layer]]
+
+
+def use_tree_attention(model: Any) -> None:
+    """Let `model` take `tree_mask=` and `tree_memory=`. Without them it works as before."""
+    transformers = require("transformers")
+    ordinary = transformers.AttentionInterface()["sdpa"]
+
+    def attend(
+        layer: nn.Module,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        *args: Any,
+        tree_mask: Tensor | None = None,
+        tree_memory: TreeMemory | None = None,
+        **options: Any,
+    ) -> tuple[Tensor, None]:
+        if tree_mask is None:
+            return ordinary(layer, query, key, value, *args, **options)
+        if options.get("softcap") is not None or options.get("s_aux") is not None:
+            raise ValueError("its attention has capped scores or sinks")
+        if tree_memory is not None:
+            key, value = tree_memory.extend(layer, [key, value], tree_mask.shape[-1])
+        output = torch.nn.functional.scaled_dot_product_attention(
+            query, key, value, tree_mask, scale=options.get("scaling"), enable_gqa=True
+        )
+        return output.transpose(1, 2).contiguous(), None
+
+    transformers.AttentionInterface.register(NAME, attend)
+    transformers.AttentionMaskInterface.register(
+        NAME, transformers.AttentionMaskInterface()["sdpa"]
+    )
+    model.set_attn_implementation(NAME)

@@ -1,0 +1,107 @@
+"""Sampling many replies at once. Samples that agree so far cost as much as one."""
+
+import math
+import random
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from rl_mind.checks import require_count
+from rl_mind_agents.model.attention import TreeMemory
+from rl_mind_agents.model.policy import LanguageModel
+from rl_mind_agents.model.tree import PrefixTree
+
+NODES_PER_READ = 512  # bounds the memory that a long prompt needs
+
+
+@dataclass
+class Sample:
+    """A reply to draw. Only these settings apply: the model's own defaults are never inherited.
+
+    `token_ids` and `logprobs` fill as it is drawn. Set `is_abandoned` to stop early.
+    """
+
+    prompt_ids: list[int]
+    seed: int
+    max_tokens: int
+    temperature: float = 1.0
+    top_p: float = 1.0
+    top_k: int | None = None
+    token_ids: list[int] = field(default_factory=list)
+    logprobs: list[float] = field(default_factory=list)
+    is_abandoned: bool = False
+
+    def __post_init__(self) -> None:
+        require_count("max_tokens", self.max_tokens)
+        if not self.prompt_ids:
+            raise ValueError("the prompt is empty")
+        if not 0 <= self.temperature < math.inf:
+            raise ValueError(f"temperature must be 0 or more, got {self.temperature}")
+        if not 0 < self.top_p <= 1:
+            raise ValueError(f"top_p must be above 0 and at most 1, got {self.top_p}")
+        if self.top_k is not None:
+            require_count("top_k", self.top_k)
+
+
+@torch.inference_mode()
+def draw(policy: LanguageModel, samples: Sequence[Sample], stop_ids: Collection[int]) -> None:
+    """Extend each sample until it draws a stop token, which it keeps, or reaches `max_tokens`."""
+    tree = PrefixTree()
+    tips = {i: tree.insert(sample.prompt_ids)[-1] for i, sample in enumerate(samples)}
+    memory = TreeMemory(len(tree) + sum(sample.max_tokens for sample in samples))
+    # A stream for each, so that a reply does not depend on which others are drawn beside it.
+    streams = [random.Random(sample.seed) for sample in samples]
+    n_read = 0
+    while tips := {i: node for i, node in tips.items() if not samples[i].is_abandoned}:
+        logits = _read_new_nodes(policy, tree, memory, n_read, set(tips.values()))
+        n_read = len(tree)
+        distributions: dict[tuple[int, float, float, int | None], tuple[Tensor, Tensor]] = {}
+        branches: dict[tuple[int, int], int] = {}
+        for i, node in list(tips.items()):
+            sample = samples[i]
+            key = (node, sample.temperature, sample.top_p, sample.top_k)
+            if key not in distributions:
+                distributions[key] = _distribution(logits[node], sample)
+            log_probs, cumulative = distributions[key]
+            if sample.temperature == 0:
+                token = int(log_probs.argmax())
+            else:
+                threshold = streams[i].random() * cumulative[-1]
+                token = int(torch.searchsorted(cumulative, threshold, right=True))
+            sample.token_ids.append(token)
+            sample.logprobs.append(log_probs[token].item())
+            if token in stop_ids or len(sample.token_ids) == sample.max_tokens:
+                del tips[i]
+                continue
+            if (node, token) not in branches:
+                branches[node, token] = tree.append(node, token)
+            tips[i] = branches[node, token]
+
+
+def _read_new_nodes(
+    policy: LanguageModel, tree: PrefixTree, memory: TreeMemory, n_read: int, wanted: set[int]
+) -> dict[int, Tensor]:
+    logits: dict[int, Tensor] = {}
+    for start in range(n_read, len(tree), NODES_PER_READ):
+        nodes = range(start, min(start + NODES_PER_READ, len(tree)))
+        here = sorted(wanted.intersection(nodes))
+        logits.update(zip(here, policy.read(tree, here, nodes, memory).cpu(), strict=True))
+    return logits
+
+
+def _distribution(logits: Tensor, sample: Sample) -> tuple[Tensor, Tensor]:
+    """Log-probabilities `[V]`, and the running sum of the probabilities."""
+    logits = logits / (sample.temperature or 1.0)
+    if sample.top_k is not None and sample.top_k < len(logits):
+        logits = logits.masked_fill(logits < logits.topk(sample.top_k).values[-1], -torch.inf)
+    if sample.top_p < 1:
+        probabilities, order = logits.softmax(0).sort(descending=True)
+        likelier = probabilities.cumsum(0) - probabilities
+        logits = logits.index_fill(0, order[likelier >= sample.top_p], -torch.inf)
+    log_probs = logits.log_softmax(0)
+    cumulative = log_probs.exp().cumsum(0, dtype=torch.float64)
+    if cumulative[-1].isnan():
+        raise FloatingPointError("the model's logits are not finite")
+    return log_probs, cumulative

@@ -1,0 +1,1 @@
+"""Between messages and the text that a model reads and writes."""

@@ -1,0 +1,1 @@
+"""What to train on: built-in tasks, and files of questions."""

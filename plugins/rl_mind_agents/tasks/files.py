@@ -1,0 +1,103 @@
+"""Reading tasks from a JSON Lines file."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from rl_mind_agents.parsers.chat import ROLES
+from rl_mind_agents.tasks.suite import Task
+
+MAX_FILE_BYTES = 256 * 2**20
+ALIASES = {
+    "question": ("question", "prompt", "problem"),
+    "messages": ("messages",),
+    "answer": ("answer", "ground_truth"),
+}
+_BLANKS = re.compile(r"[\s\ufeff\x1a]*")  # joined files have a BOM in the middle
+
+
+def read_tasks(path: Path | str, needs: tuple[str, ...] = ()) -> list[Task]:
+    """One JSON object per line, or a JSON list of them, in UTF-8 or UTF-16.
+
+    `needs` lists what each task must have, of "question" and "answer".
+    """
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise FileNotFoundError(f"there is no task file {path.absolute()}")
+    tasks = []
+    for line, value in _values(path):
+        for number, task in enumerate(value if isinstance(value, list) else [value], 1):
+            try:
+                tasks.append(checked_task(task, needs))
+            except ValueError as error:
+                place = f"item {number} of the list on " if isinstance(value, list) else ""
+                raise ValueError(f"{path}, {place}line {line}: {error}") from None
+    if not tasks:
+        raise ValueError(f"{path} holds no task")
+    return tasks
+
+
+def checked_task(task: Any, needs: tuple[str, ...]) -> Task:
+    """The task, with what it needs also under the usual names, whatever it was called."""
+    if not isinstance(task, Mapping):
+        raise ValueError(f'a task must be an object, as in {{"question": ...}}, got {task!r:.60}')
+    if not needs:
+        return task
+    task = dict(task)
+    by_plain_name = {str(name).strip().lower(): v for name, v in task.items() if v is not None}
+    for usual, names in ALIASES.items():
+        if found := [by_plain_name[name] for name in names if name in by_plain_name]:
+            task[usual] = found[0]
+    if isinstance(task.get("question"), list):
+        task.setdefault("messages", task.pop("question"))
+    if "question" in needs and not _has_question(task):
+        raise ValueError(
+            "a task needs a 'question' (text) or 'messages' (each with a role and content), "
+            f"and this one has {list(task)}"
+        )
+    answers = task["answer"] if isinstance(task.get("answer"), list) else [task.get("answer")]
+    if "answer" in needs and not (answers and all(map(_is_answer, answers))):
+        raise ValueError(
+            f"a task needs an 'answer' (text, a number, or a list of them), got {answers!r:.60}"
+        )
+    return task
+
+
+def _has_question(task: Task) -> bool:
+    if messages := task.get("messages"):
+        return isinstance(messages, list) and all(
+            isinstance(message, dict) and message.get("role") in ROLES and "content" in message
+            for message in messages
+        )
+    return isinstance(task.get("question"), str) and bool(task["question"].strip())
+
+
+def _is_answer(answer: Any) -> bool:
+    if isinstance(answer, float):
+        return math.isfinite(answer)
+    return isinstance(answer, int) or (isinstance(answer, str) and bool(answer.strip()))
+
+
+def _values(path: Path) -> Iterator[tuple[int, Any]]:
+    """Each JSON value and the line that it starts on. One may run over several lines."""
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise ValueError(f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MB")
+    data = path.read_bytes()
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"{path}, line {line}: this is not UTF-8. Save it as UTF-8.") from None
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
+    while (blanks := _BLANKS.match(text, end)) and blanks.end() < len(text):
+        line += text.count("\n", start, blanks.end())
+        start = blanks.end()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"{path}, line {line}: this is not valid JSON ({error})") from None
+        yield line, value

@@ -1,0 +1,1 @@
+"""A workflow turns one task into one episode."""
