@@ -1,0 +1,185 @@
+"""Designing a reaction network, as an algorithm for the core's Trainer."""
+
+import statistics
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import numpy as np
+import torch
+
+from rl_mind.plugins import AlgorithmSpec
+from rl_mind.training import Algorithm, AlgorithmConfig, TrainConfig, derive_seed
+from rl_mind_crn.search.agent import Episodes, build_agent
+from rl_mind_crn.search.designs import Designs
+from rl_mind_crn.search.environments import ParallelEnvironments, build_envs, build_interfaces
+from rl_mind_crn.search.policy import build_policy
+from rl_mind_crn.search.polishing import polish_design
+from rl_mind_crn.settings import (
+    AgentCfg,
+    BatchSize,
+    EpisodeLength,
+    LibraryCfg,
+    PolicyCfg,
+    PolishCfg,
+    Sections,
+    SolverCfg,
+)
+from rl_mind_crn.tasks.making import reward_under
+from rl_mind_crn.tasks.spec import TaskSpec
+from rl_mind_crn.tasks.tutorials import tutorial_task
+
+TURN_COST = 0.25
+"""In the queue for polishing, this is added to a topology's log loss for each turn it has had."""
+
+
+class DesignerConfig(AlgorithmConfig, Sections):
+    train: TrainConfig = TrainConfig(steps=102_400, hall_of_fame_size=30)
+    batch_size: BatchSize = 1024
+    """Episodes per epoch."""
+    max_added_reactions: EpisodeLength = 5
+    """How many reactions an episode adds."""
+    proposals: Literal["policy", "random"] = "policy"
+    """Random ones are the baseline: any free reaction, at a rate log-uniform from 0.1 to 10."""
+    solver: SolverCfg = SolverCfg()
+    library: LibraryCfg = LibraryCfg()
+    policy: PolicyCfg = PolicyCfg()
+    agent: AgentCfg = AgentCfg()
+    polish: PolishCfg = PolishCfg()
+
+
+class Designer(Algorithm[DesignerConfig]):
+    """Risk-seeking REINFORCE with self-imitation. A step of the budget is one scored candidate."""
+
+    config_class = DesignerConfig
+
+    def __init__(self, config: DesignerConfig, task: TaskSpec):
+        super().__init__(config, task)
+        library, M, K, masks = task.library_components
+        self.template = task.template_crn.clone()
+        self.template.solver = config.solver
+        device, picks, train = str(self.device), config.max_added_reactions, config.train
+
+        self.envs = build_envs(
+            self.template, picks, config.batch_size, train.hall_of_fame_size, train.threads
+        )
+        self.hall = self.envs.hall_of_fame
+        self.judge = self.envs.judge_by(reward_under(task, {}), task.LARGE_PENALTY)
+        self.observer, self.tensorizer, self.actuator, self.stepper = build_interfaces(
+            library, device
+        )
+        masks = {**masks, "logit": self._usable_reactions()}
+        self.policy = build_policy(
+            M, K, self.template.num_inputs, masks, device, config.policy, picks
+        )
+        self.agent = build_agent(self.policy, device, config.agent)
+        self.rng = np.random.default_rng(derive_seed(train.seed, "polishing"))
+        self.turns: dict[str, int] = {}
+        """How often each topology has been polished."""
+
+    @classmethod
+    def prepare_task(cls, task: Any, config: DesignerConfig, spec: AlgorithmSpec | None) -> Any:
+        if not isinstance(task, str | TaskSpec):
+            raise TypeError(f"the task must come from make_task, or name a tutorial; got {task!r}")
+        return tutorial_task(task) if isinstance(task, str) else task
+
+    def _usable_reactions(self) -> np.ndarray:
+        (library, _, _, masks), limits = self.task.library_components, self.config.library
+        usable = library.orders() <= (limits.order or library.order)
+        if masks.get("logit") is not None:
+            usable &= np.asarray(masks["logit"], bool).ravel()
+        usable[[library.index(equation) for equation in limits.excluded]] = False
+        present = {library.index(reaction) for reaction in self.template.reactions}
+        n_free, wanted = len(set(np.flatnonzero(usable)) - present), self.config.max_added_reactions
+        if n_free < wanted and self.config.policy.zero_reaction_idx is None:
+            raise ValueError(f"max_added_reactions is {wanted}, but only {n_free} can be added")
+        return usable
+
+    def step(self) -> dict[str, float]:
+        n_episodes = max(2, min(self.config.batch_size, self.config.train.steps - self.steps))
+        designs = self.roll_out(self.envs, self.generator, n_episodes)
+        losses = self.envs.get_reward(self.judge.reward)
+        self.steps += n_episodes
+        metrics = self._best_and_median(designs, losses)
+        if self.config.proposals == "policy":
+            metrics |= self.agent.update(self.episodes(designs, losses), self.hall_episodes())
+        allowance = min(
+            self.config.polish.evaluations_per_epoch, self.config.train.steps - self.steps
+        )
+        self.polish(allowance, (designs.take([row]) for row in np.argsort(losses, kind="stable")))
+        return metrics
+
+    def roll_out(
+        self, envs: ParallelEnvironments, generator: torch.Generator, n_episodes: int | None = None
+    ) -> Designs:
+        """Play a batch of episodes to their ends."""
+        envs.reset(n_episodes)
+        propose = self.policy.sample if self.config.proposals == "policy" else self.policy.guess
+        while not envs.done:
+            picks = np.pad(envs.designs.indices, [(0, 0), (0, 1)], constant_values=-1)
+            obs = envs.observe(self.observer, self.tensorizer)
+            action = propose(obs, self.tensorizer.tensorize(picks), generator)
+            envs.step(self.actuator.actuate(*action), self.stepper)
+        return envs.designs
+
+    def episodes(self, designs: Designs, losses: np.ndarray) -> Episodes:
+        """The episodes that build these designs, for the agent to replay."""
+        before_each_step = [
+            self.observer.observe(
+                self.template, Designs(designs.indices[:, :t], designs.rates[:, :t])
+            )
+            for t in range(designs.indices.shape[1])
+        ]
+        arrays = np.stack(before_each_step, axis=1), *designs, losses.clip(-1e30, 1e30)
+        return Episodes._make(map(self.tensorizer.tensorize, arrays))
+
+    def hall_episodes(self) -> Episodes:
+        return self.episodes(self.hall.designs(), np.array([entry.to_beat for entry in self.hall]))
+
+    def _best_and_median(self, designs: Designs, losses: np.ndarray) -> dict[str, float]:
+        """Tight losses of the designs that the search ranks first and in the middle."""
+        ranked = np.argsort(losses, kind="stable")
+        middle = ranked[[(len(ranked) - 1) // 2, len(ranked) // 2]].tolist()
+        rows = sorted({ranked[0].item(), *middle})
+        tight = dict(
+            zip(rows, self.judge.losses(designs.take(rows), for_search=False), strict=True)
+        )
+        median = statistics.fmean(tight[row] for row in middle)
+        return {"best": float(min(tight.values())), "median": median}
+
+    def polish(self, budget: int, newcomers: Iterable[Designs] = ()) -> None:
+        """Spend `budget` candidates on rates, a turn at a time.
+
+        Every other turn goes to the next newcomer whose topology has had none, since good
+        reactions with poor rates never reach the hall of fame. The rest go to the hall.
+        """
+        stop_at, limits = self.steps + budget, self.config.polish
+        untried = (design for design in newcomers if design.topology(0) not in self.turns)
+        while self.steps < stop_at:
+            design = next(untried, None) if sum(self.turns.values()) % 2 else None
+            design = design or self._most_deserving()
+            share = min(limits.evaluations_per_design, stop_at - self.steps)
+            polished, loss, spent = polish_design(self.judge, design, share, limits, self.rng)
+            self.steps += spent
+            self.turns[design.topology(0)] = self.turns.get(design.topology(0), 0) + 1
+            self.hall.consider(polished, np.array([loss]), self.steps)
+
+    def _most_deserving(self) -> Designs:
+        turns = np.array([self.turns.get(entry.topology, 0) for entry in self.hall])
+        losses = np.array([entry.loss for entry in self.hall])
+        log_losses = np.log(np.maximum(losses, 1e-12))
+        return self.hall.designs().take([int(np.argmin(log_losses + TURN_COST * turns))])
+
+    def evaluate(self) -> float:
+        """Minus the best loss so far; before the first epoch, that of the bare template."""
+        return -(
+            self.hall[0].loss if len(self.hall) else self.judge.simulate(self.template.clone())
+        )
+
+    def snapshot(self) -> dict[str, Any]:
+        """The best network, as `IOCRN.from_dict` reads it."""
+        if not len(self.hall):
+            return self.template.to_dict()
+        return self.judge.network(self.hall[0].indices, self.hall[0].rates).to_dict()
+
+    def snapshot_key(self) -> str:
+        return self.hall[0].topology if len(self.hall) else ""

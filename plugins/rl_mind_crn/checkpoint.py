@@ -1,0 +1,69 @@
+"""What `Trainer.save` puts in one of the core's checkpoint files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rl_mind.training import CheckpointError, read_checkpoint, write_checkpoint
+from rl_mind_crn.tasks.making import describe_task, task_from_description
+from rl_mind_crn.tasks.spec import TaskSpec
+
+FORMAT = "rl-mind reaction-network session"
+VERSION = 1
+
+
+class TaskNeeded(CheckpointError, KeyError):
+    """The checkpoint does not hold its task whole."""
+
+    __str__ = CheckpointError.__str__  # KeyError's would put quotes around the message
+
+
+def write_session(path: Path | str, **parts: Any) -> None:
+    write_checkpoint(path, {"format": FORMAT, "version": VERSION, **parts})
+
+
+def read_session(path: Path | str) -> dict[str, Any]:
+    hint = "Open a run of `rl-mind train` with rl_mind.training.Trainer.load."
+    if Path(path).is_dir():
+        raise CheckpointError(f"{path} is a folder, not a file from Trainer.save. {hint}")
+    stored = read_checkpoint(path)
+    if not isinstance(stored, dict) or stored.get("format") != FORMAT:
+        raise CheckpointError(f"{path} was not written by rl_mind_crn's Trainer.save. {hint}")
+    if stored["version"] > VERSION:
+        raise CheckpointError(
+            f"{path} has session format {stored['version']}, and this rl-mind reads up to "
+            f"{VERSION}: upgrade rl-mind"
+        )
+    return stored
+
+
+def stored_task(stored: Mapping[str, Any]) -> TaskSpec:
+    description = stored["config"]["task"]
+    if description["left_out"]:
+        raise TaskNeeded(
+            f"a checkpoint holds no code, so this one lacks {', '.join(description['left_out'])}. "
+            "Make the task again, and call load_session_and_trainer(path, task=task)."
+        )
+    return task_from_description(description)
+
+
+def require_same_space(stored: Mapping[str, Any], task: TaskSpec, max_added_reactions: int) -> None:
+    """Stored designs are indices and actions: with these changed, they would mean other things."""
+
+    def space(description: Mapping[str, Any], picks: int) -> dict[str, Any]:
+        sides = [
+            (sorted(reaction["reactant_labels"]), sorted(reaction["product_labels"]))
+            for reaction in description["template"]["reactions"]
+        ]
+        return {
+            "library": description["library"],
+            "template": sorted(sides),
+            "max_added_reactions": picks,
+        }
+
+    theirs = space(stored["config"]["task"], stored["config"]["train"]["max_added_reactions"])
+    for name, ours in space(describe_task(task), max_added_reactions).items():
+        if ours != theirs[name]:
+            raise CheckpointError(
+                f"the checkpoint's {name} is {theirs[name]}, but here it is {ours}"
+            )

@@ -1,0 +1,1 @@
+"""Reactions, networks, the library of possible reactions, and templates."""

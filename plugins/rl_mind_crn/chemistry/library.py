@@ -1,0 +1,98 @@
+"""Every reaction that the agent could add."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rl_mind.checks import require_count
+from rl_mind_crn.chemistry.network import IOCRN
+from rl_mind_crn.chemistry.reactions import MAX_MOLECULES, MassAction, require_distinct, tabulate
+from rl_mind_crn.conditions import require_known
+
+MAX_REACTIONS = 60_000
+NO_OP = 0
+
+
+class ReactionLibrary:
+    """The mass-action reactions with up to `order` molecules on each side.
+
+    Reaction 0 is the no-op `0 -> 0`. The ordered pairs of different complexes follow, the
+    reactants varying slowest. Complexes are listed by size, then in the order of the labels.
+    """
+
+    def __init__(self, species_labels: Sequence[str], order: int):
+        self.species_labels = require_distinct("a species", species_labels)
+        self.order = require_count("order", order)
+        if self.order > MAX_MOLECULES:
+            raise ValueError(f"order must be at most {MAX_MOLECULES}, got {order}")
+        n_complexes = math.comb(len(self.species_labels) + self.order, self.order)
+        if (size := n_complexes * (n_complexes - 1) + 1) > MAX_REACTIONS:
+            raise ValueError(
+                f"{len(self.species_labels)} species at order {order} make {size:,} reactions, "
+                f"and the limit is {MAX_REACTIONS:,}"
+            )
+        complexes = [
+            tuple(sorted(molecules))
+            for count in range(self.order + 1)
+            for molecules in itertools.combinations_with_replacement(self.species_labels, count)
+        ]
+        self.pairs = [((), ()), *itertools.permutations(complexes, 2)]
+        self._index = {pair: index for index, pair in enumerate(self.pairs)}
+        self.reactants, self.change = tabulate(self.pairs, sorted(self.species_labels), self.order)
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    def __getitem__(self, index: int) -> MassAction:
+        return self.reaction(index)
+
+    def reaction(self, index: int, rate: float | None = None) -> MassAction:
+        return MassAction(*self.pairs[index], params=[rate])  # type: ignore[list-item]
+
+    def index(self, reaction: MassAction | str) -> int:
+        """Of the reaction with this stoichiometry, whatever its rate and input."""
+        reaction = MassAction.parse(reaction) if isinstance(reaction, str) else reaction
+        names = reaction.reactant_labels + reaction.product_labels
+        require_known(
+            f"a species of the library, in {reaction.equation}", names, self.species_labels
+        )
+        if reaction.complexes not in self._index:
+            raise ValueError(f"{reaction.equation} is not in the library of order {self.order}")
+        return self._index[reaction.complexes]
+
+    def orders(self) -> np.ndarray:
+        """`[M]`: the molecules on the larger side of each reaction."""
+        return np.array([max(map(len, pair)) for pair in self.pairs])
+
+    def __repr__(self) -> str:
+        return f"ReactionLibrary({self.species_labels}, order={self.order})"
+
+
+LibraryComponents = tuple[ReactionLibrary, int, int, dict[str, Any]]
+
+
+def attach(library: ReactionLibrary, template: IOCRN) -> None:
+    """Make `template` one that this library can extend."""
+    for reaction in template.reactions:
+        library.index(reaction)
+    require_known("a species of the library", template.species_labels, library.species_labels)
+    template.declared_species, template.library = list(library.species_labels), library
+    template.last_task_info = {}
+    template.compile()
+
+
+def build_MAK_library(
+    crn_template: IOCRN, species_labels: Sequence[str], order: int
+) -> LibraryComponents:
+    """`(library, M, K, masks)`: M reactions with K parameters in all, one rate each.
+
+    The template gets the library, and any of its species that it lacked.
+    """
+    library = ReactionLibrary(species_labels, order)
+    attach(library, crn_template)
+    size = len(library)
+    masks = {"continuous": np.ones((size, 1), np.float32), "discrete": None, "logit": None}
+    return library, size, size, masks

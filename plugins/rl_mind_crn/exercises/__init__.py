@@ -1,0 +1,1 @@
+"""Exercises on the functions that the designer trains with."""

@@ -1,0 +1,84 @@
+"""Designs, which are the reactions added to a template, and their scoring."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rl_mind_crn.chemistry.library import NO_OP, ReactionLibrary
+from rl_mind_crn.chemistry.network import IOCRN
+from rl_mind_crn.simulation.batch import NetworkBatch
+from rl_mind_crn.tasks.rewards import Reward
+from rl_mind_crn.tasks.spec import RewardFn, loss_and_info
+
+
+class Designs(NamedTuple):
+    """N designs of T reactions each, in the order in which they were added."""
+
+    indices: np.ndarray
+    """`[N, T]`, into the library."""
+    rates: np.ndarray
+    """`[N, T]`"""
+
+    def take(self, rows: np.ndarray | list[int]) -> "Designs":
+        return Designs(self.indices[rows], self.rates[rows])
+
+    def topology(self, row: int) -> str:
+        """Equal for designs with the same set of reactions."""
+        return " ".join(str(i) for i in sorted(self.indices[row].tolist()) if i != NO_OP)
+
+
+def library_of(template: IOCRN) -> ReactionLibrary:
+    if template.library is None:
+        raise ValueError("the template has no library yet: call build_MAK_library on it first")
+    return template.library
+
+
+class Judge:
+    """Scores designs: loosely to rank them, and tightly, with the template's solver, to report."""
+
+    def __init__(self, template: IOCRN, reward: RewardFn, threads: int = 1, penalty: float = 1e4):
+        self.template, self.reward, self.threads, self.penalty = template, reward, threads, penalty
+        self.library = library_of(template)
+        self._fixed = template.as_batch(self.library.order)
+        self._scorers = {
+            for_search: reward.scorer(template.solver, for_search)
+            for for_search in (True, False)
+            if isinstance(reward, Reward)
+        }
+
+    def network(self, indices: np.ndarray, rates: np.ndarray) -> IOCRN:
+        """One design, not yet simulated."""
+        crn = self.template.clone()
+        for index, rate in zip(indices.tolist(), rates.tolist(), strict=True):
+            crn.add_reaction(self.library.reaction(index, rate))
+        return crn
+
+    def simulate(self, crn: IOCRN) -> float:
+        """The loss of any network, which gets its `last_task_info`."""
+        return loss_and_info(self.reward, crn, self.penalty)[0]
+
+    def as_batch(self, designs: Designs) -> NetworkBatch:
+        indices = designs.indices
+        added = self.library.reactants[indices], self.library.change[indices], -1, designs.rates
+        n_fixed, arrays = self._fixed.rates.shape[1], []
+        for fixed, new in zip(self._fixed, added, strict=True):
+            array = np.empty(
+                (len(indices), n_fixed + indices.shape[1], *fixed.shape[2:]), fixed.dtype
+            )
+            array[:, :n_fixed], array[:, n_fixed:] = fixed, new
+            arrays.append(array)
+        return NetworkBatch._make(arrays)
+
+    def losses(self, designs: Designs, *, for_search: bool) -> np.ndarray:
+        """`[N]`, all finite."""
+        if not len(designs.indices):
+            return np.zeros(0)
+        if not self._scorers:  # a plain function sees one network at a time
+            networks = map(self.network, *designs)
+            return np.array([self._one_by_one(crn, for_search) for crn in networks])
+        losses = self._scorers[for_search](self.as_batch(designs), self.threads)
+        return np.where(np.isfinite(losses), losses, self.penalty)
+
+    def _one_by_one(self, crn: IOCRN, for_search: bool) -> float:
+        crn.solver = crn.solver.for_search() if for_search else crn.solver
+        return self.simulate(crn)

@@ -1,0 +1,97 @@
+"""Tuning the rates of a design whose reactions are settled."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import minimize
+
+from rl_mind.checks import require_count
+from rl_mind_crn.chemistry.library import NO_OP
+from rl_mind_crn.chemistry.network import IOCRN
+from rl_mind_crn.search.designs import Designs, Judge
+from rl_mind_crn.settings import PolishCfg, SolverCfg
+from rl_mind_crn.tasks.making import reward_under
+from rl_mind_crn.tasks.spec import TaskSpec, loss_and_info
+
+
+def tune_rates(
+    loss_of: Callable[[np.ndarray], float],
+    rates: np.ndarray,
+    budget: int,
+    limits: PolishCfg,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, float, int]:
+    """The best rates tried, their loss, and how many were tried: from 1 to `budget`.
+
+    Nelder-Mead needs no gradient, so it serves every task: losses have kinks, peaks come and go,
+    and ensembles are noisy. It works on logarithms, since rates matter by their ratios.
+    """
+    low, high = np.log([limits.min_rate, limits.max_rate])
+    start = np.log(rates.clip(limits.min_rate, limits.max_rate))
+    # A simplex of its own each time, so that a second attempt does not repeat the first.
+    directions, _ = np.linalg.qr(rng.normal(size=(len(start), len(start))))
+    simplex = np.vstack([start, start + rng.uniform(0.3, 1.0) * directions])
+    tried: list[tuple[float, np.ndarray]] = []
+
+    def objective(log_rates: np.ndarray) -> float:
+        # Mirrored at the limits. Clipping would flatten the simplex against them for good.
+        folded = high - np.abs((log_rates - low) % (2 * (high - low)) - (high - low))
+        candidate = np.exp(folded).clip(limits.min_rate, limits.max_rate)
+        tried.append((loss_of(candidate), candidate))
+        return tried[-1][0]
+
+    options = {"initial_simplex": simplex, "maxfev": budget, "xatol": 1e-3, "fatol": np.inf}
+    minimize(objective, start, method="Nelder-Mead", options=options)
+    loss, best = min(tried, key=lambda attempt: attempt[0])
+    return best, loss, len(tried)
+
+
+def polish_design(
+    judge: Judge, design: Designs, budget: int, limits: PolishCfg, rng: np.random.Generator
+) -> tuple[Designs, float, int]:
+    """As `tune_rates`, for a batch of one design, by its search loss."""
+    is_real = design.indices != NO_OP
+
+    def with_rates(rates: np.ndarray) -> Designs:
+        every_rate = design.rates.copy()
+        every_rate[is_real] = rates
+        return Designs(design.indices, every_rate)
+
+    def loss_of(rates: np.ndarray) -> float:
+        return judge.losses(with_rates(rates), for_search=True).item()
+
+    rates = design.rates[is_real]
+    if not len(rates):
+        return design, loss_of(rates), 1
+    rates, loss, spent = tune_rates(loss_of, rates, budget, limits, rng)
+    return with_rates(rates), loss, spent
+
+
+def polish(
+    crn: IOCRN, task: TaskSpec, evaluations: int = 1000, limits: PolishCfg | None = None
+) -> IOCRN:
+    """A scored copy of any network, with its controllable rates tuned. It is never the worse."""
+    budget, limits = require_count("evaluations", evaluations), limits or PolishCfg()
+    reward, rng = reward_under(task, {}), np.random.default_rng(0)
+    free = [
+        i for i, r in enumerate(crn.reactions) if r.params_controllability[0] and not r.is_no_op
+    ]
+    if not free:
+        raise ValueError("this network has no controllable rate to polish")
+
+    def scored(rates: np.ndarray, solver: SolverCfg) -> tuple[float, IOCRN]:
+        copy = crn.clone()
+        copy.solver = solver
+        for i, rate in zip(free, rates.tolist(), strict=True):
+            copy.reactions[i].params = [rate]
+        return loss_and_info(reward, copy, task.LARGE_PENALTY)[0], copy
+
+    rates = original = np.array([crn.reactions[i].rate for i in free])
+    loose = crn.solver.for_search()
+    while budget:  # Nelder-Mead stalls at kinks, and a fresh simplex gets it going again
+        share = min(budget, 50 * len(free))
+        rates, _, spent = tune_rates(
+            lambda rates: scored(rates, loose)[0], rates, share, limits, rng
+        )
+        budget -= spent
+    return min(scored(original, crn.solver), scored(rates, crn.solver), key=lambda pair: pair[0])[1]

@@ -1,0 +1,178 @@
+"""A front on the core's Session, for notebooks: every part by name, and sampling."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+
+from rl_mind import training
+from rl_mind.checks import require_count
+from rl_mind.training.runtime import borrowed_process, derive_seed, get_device, seed_everything
+from rl_mind_crn.algorithm import Designer, DesignerConfig
+from rl_mind_crn.chemistry.library import ReactionLibrary
+from rl_mind_crn.chemistry.network import IOCRN
+from rl_mind_crn.config import Config, Configurator
+from rl_mind_crn.search.agent import REINFORCEAgent
+from rl_mind_crn.search.environments import (
+    Actuator,
+    Observer,
+    ParallelEnvironments,
+    Stepper,
+    Tensorizer,
+    build_envs,
+)
+from rl_mind_crn.search.hall import HallOfFame
+from rl_mind_crn.search.policy import ReactionPolicy
+from rl_mind_crn.tasks.making import plain, reward_under
+from rl_mind_crn.tasks.spec import TaskSpec
+
+__all__ = ["Session", "get_device", "seed_everything"]
+
+NO_BUDGET = 2**60
+"""The core stops at a budget of candidates, but here the caller counts epochs."""
+SAMPLES_AT_ONCE = 1024
+
+
+def _core_config(cfg: Config, device: str) -> DesignerConfig:
+    shared = {
+        name: value for name, value in cfg.to_dict().items() if name in DesignerConfig.model_fields
+    }
+    train = {
+        "steps": NO_BUDGET,
+        "eval_every": 1,
+        "seed": cfg.train.seed,
+        "device": device,
+        "threads": cfg.n_cpus,
+        "hall_of_fame_size": cfg.train.hall_of_fame_size,
+    }
+    sizes = {"batch_size": cfg.batch_size, "max_added_reactions": cfg.train.max_added_reactions}
+    return DesignerConfig.from_dict({**shared, **sizes, "train": train})
+
+
+@dataclass(eq=False, repr=False)
+class Session:
+    """Made by `from_config`. `mult_env.hall_of_fame` holds the best designs of training."""
+
+    cfg: Config
+    device: str
+    n_cpus: int
+    batch_size: int
+    task: TaskSpec
+    crn_template: IOCRN
+    species_labels: list[str]
+    library: ReactionLibrary
+    M: int
+    K: int
+    masks: dict[str, Any]
+    p: int
+    mult_env: ParallelEnvironments
+    observer: Observer
+    tensorizer: Tensorizer
+    actuator: Actuator
+    stepper: Stepper
+    policy: ReactionPolicy
+    agent: REINFORCEAgent
+    sample_hof: HallOfFame | None = None
+    core: training.Session = field(kw_only=True)
+
+    def __post_init__(self) -> None:
+        # Sampling has a stream of its own, so that looking at a policy does not alter its training.
+        seed = derive_seed(self.cfg.train.seed, "sampling")
+        self._generator = torch.Generator().manual_seed(seed)
+        self._sample_conditions: dict[str, Any] = {}
+
+    @staticmethod
+    def from_config(
+        cfg: Config, task: TaskSpec, device: str | None = None, logger: Any = None
+    ) -> "Session":
+        """The session keeps a copy of `cfg`, whose solver replaces the template's."""
+        if not isinstance(task, TaskSpec):
+            raise TypeError(f"task must come from make_task or tutorial_task, got {task!r}")
+        if logger is not None and not (
+            hasattr(logger, "log_metric") or hasattr(logger, "add_scalar")
+        ):
+            raise TypeError(f"a logger needs the method log_metric or add_scalar, got {logger!r}")
+        cfg, device = Configurator.with_overrides(cfg, task=None), get_device(device or "auto")
+        core = training.Session(Designer, task, _core_config(cfg, device))
+        cfg.task, parts = task, core.algorithm
+        parts.envs.logger = parts.agent.logger = logger
+        return Session(
+            cfg,
+            device,
+            cfg.n_cpus,
+            cfg.batch_size,
+            task,
+            parts.template,
+            task.species_labels,
+            *task.library_components,
+            parts.template.num_inputs,
+            parts.envs,
+            parts.observer,
+            parts.tensorizer,
+            parts.actuator,
+            parts.stepper,
+            parts.policy,
+            parts.agent,
+            core=core,
+        )
+
+    def sample(
+        self,
+        n_samples: int,
+        sample_hof_size: int,
+        *,
+        u_list: list[np.ndarray] | None = None,
+        u_spec: tuple[Any, ...] | None = None,
+        u_values: list[float] | None = None,
+        dose_range: tuple[float, float, int] | None = None,
+        ic: str | tuple[Any, ...] | None = None,
+        weights: str | tuple[Any, ...] | None = None,
+    ) -> HallOfFame:
+        """Draw designs from the policy, without learning, and keep the best as `sample_hof`.
+
+        The keywords replace the task's own conditions.
+        """
+        remaining = require_count("n_samples", n_samples)
+        inputs = {
+            "u_list": u_list,
+            "u_spec": u_spec,
+            "u_values": u_values,
+            "dose_range": dose_range,
+        }
+        conditions = {**inputs, "ic": ic, "weights": weights}
+        envs = self._sampling_envs(require_count("sample_hof_size", sample_hof_size), conditions)
+        assert envs.hall_of_fame.judge is not None
+        with borrowed_process(self.n_cpus):
+            for done in range(0, remaining, SAMPLES_AT_ONCE):
+                self.core.algorithm.roll_out(
+                    envs, self._generator, min(SAMPLES_AT_ONCE, remaining - done)
+                )
+                envs.get_reward(envs.hall_of_fame.judge.reward)
+        self.sample_hof, self._sample_conditions = envs.hall_of_fame, plain(conditions, [])
+        return self.sample_hof
+
+    def _sampling_envs(self, capacity: int, conditions: Mapping[str, Any]) -> ParallelEnvironments:
+        picks = self.mult_env.max_added_reactions
+        envs = build_envs(self.crn_template, picks, SAMPLES_AT_ONCE, capacity, self.n_cpus)
+        envs.judge_by(reward_under(self.task, conditions), self.task.LARGE_PENALTY)
+        return envs
+
+    def sampling_state(self) -> dict[str, Any]:
+        hall = self.sample_hof
+        return {
+            "generator": self._generator.get_state(),
+            "conditions": self._sample_conditions,
+            "capacity": hall and hall.ranking.capacity,
+            "hall_of_fame": hall and hall.state_dict(),
+        }
+
+    def load_sampling_state(self, state: Mapping[str, Any]) -> None:
+        self._generator.set_state(state["generator"])
+        self.sample_hof, self._sample_conditions = None, state["conditions"]
+        if state["hall_of_fame"]:
+            self.sample_hof = self._sampling_envs(
+                state["capacity"], state["conditions"]
+            ).hall_of_fame
+            self.sample_hof.load_state_dict(state["hall_of_fame"])

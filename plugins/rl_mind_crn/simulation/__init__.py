@@ -1,0 +1,1 @@
+"""Compiled simulators: many networks, in many scenarios, per call."""

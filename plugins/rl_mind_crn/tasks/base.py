@@ -1,0 +1,155 @@
+"""What a kind of task provides, and the register of kinds."""
+
+import importlib
+import textwrap
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from rl_mind.checks import suggest
+from rl_mind_crn.conditions import (
+    IC,
+    build_ic,
+    build_weights,
+    dose_spec,
+    expand_u_spec,
+    make_time_grid,
+    require_inputs,
+)
+from rl_mind_crn.tasks.rewards import Experiment
+from rl_mind_crn.tasks.spec import RewardFn, TaskSpec, overrides_get
+
+Overrides = dict[str, Any]
+
+
+class TaskKindBase(ABC):
+    """Subclass it with a `kind`, `default_u_list` and `make_reward_fn`, and register it."""
+
+    kind: ClassVar[str]
+    plot_type: ClassVar[str] = "transient_response"
+    """Which of a network's plots `inspect` draws."""
+
+    @staticmethod
+    def help() -> dict[str, Any]:
+        """`{"required": {key: meaning}, "optional": {key: meaning}, "notes": text or list}`"""
+        return {"required": {}, "optional": {}, "notes": []}
+
+    @classmethod
+    def pretty_help(
+        cls, *, width: int = 100, bullet: str = "-", return_str: bool = False
+    ) -> str | None:
+        """Print `help()` as lists, or return that text."""
+        described = cls.help()
+        notes = described.get("notes") or []
+        sections = {
+            title: [
+                f"{key}: {meaning}" for key, meaning in described.get(title.lower(), {}).items()
+            ]
+            for title in ("Required", "Optional")
+        } | {"Notes": [notes] if isinstance(notes, str) else notes}
+        wrapper = textwrap.TextWrapper(width, f"{bullet} ", " " * (len(bullet) + 1))
+        lines = [f"Task kind: {getattr(cls, 'kind', cls.__name__)}"]
+        for title, items in sections.items():
+            lines += ["", f"{title}:", *map(wrapper.fill, items)] if items else []
+        if return_str:
+            return "\n".join(lines)
+        print("\n".join(lines))
+        return None
+
+    def validate(self, task: TaskSpec) -> None:
+        """Raise `ValueError` if something is missing or inconsistent."""
+        for key, meaning in self.help().get("required", {}).items():
+            if not self.is_given(task, key):
+                raise ValueError(f"a {task.kind} task needs params[{key!r}]: {meaning}")
+
+    def is_given(self, task: TaskSpec, key: str) -> bool:
+        is_about_inputs = key in ("u_values", "dose_range", "u_list")
+        keys = (key, "u_list", "u_spec") if is_about_inputs else (key,)
+        return any(task.params.get(name) is not None for name in keys)
+
+    def build_time_horizon(self, task: TaskSpec) -> np.ndarray:
+        return task.time_horizon if len(task.time_horizon) else make_time_grid(task.t_f, task.n_t)
+
+    @abstractmethod
+    def default_u_list(self, task: TaskSpec) -> list[np.ndarray]:
+        """The input vectors `[p]` of a task that was given neither `u_list` nor `u_spec`."""
+
+    def build_u_list(self, task: TaskSpec, overrides: Overrides) -> list[np.ndarray]:
+        """From the overrides if they say anything of inputs, else the task, else the default."""
+        values, doses = overrides.get("u_values"), overrides.get("dose_range")
+        specs = [
+            None if overrides.get("u_list") is None else ("custom", overrides["u_list"]),
+            overrides.get("u_spec"),
+            None if values is None else ("grid", values),
+            None if doses is None else dose_spec(doses),
+            ("custom", task.u_list) if len(task.u_list) else None,
+            task.u_spec,
+        ]
+        for spec in specs:
+            if spec is not None:
+                return expand_u_spec(spec, task.n_inputs)
+        return require_inputs(self.default_u_list(task), task.n_inputs)
+
+    def build_ic(self, task: TaskSpec, overrides: Overrides) -> IC:
+        spec = overrides_get(task, overrides, "ic_spec", fallback_attr="ic_spec")
+        return build_ic(task.species_labels, spec)
+
+    def build_weights(self, task: TaskSpec, overrides: Overrides) -> np.ndarray | None:
+        spec = overrides_get(task, overrides, "weights_spec", fallback_attr="weights_spec")
+        n_outputs, n_t = len(task.template_crn.output_labels), len(self.build_time_horizon(task))
+        return build_weights(n_outputs, n_t, spec)
+
+    def build_experiment(self, task: TaskSpec, overrides: Overrides) -> Experiment:
+        """All that a `Reward` needs besides its loss."""
+        experiment = Experiment(
+            task.template_crn,
+            self.build_u_list(task, overrides),
+            self.build_ic(task, overrides),
+            self.build_time_horizon(task),
+            overrides_get(task, overrides, "LARGE_NUMBER", fallback_attr="LARGE_NUMBER"),
+        )
+        experiment.scenarios()  # refuse bad conditions now, not in the first epoch
+        return experiment
+
+    @abstractmethod
+    def make_reward_fn(self, task: TaskSpec, overrides: Overrides) -> RewardFn:
+        """Any function from a network to its loss. A `Reward` is scored in batches, far faster."""
+
+
+KindT = TypeVar("KindT", bound=type[TaskKindBase])
+_kinds: dict[str, type[TaskKindBase]] = {}
+
+
+def task_kinds() -> dict[str, type[TaskKindBase]]:
+    """Every kind by name. The built-in ones are there whatever has been imported."""
+    importlib.import_module("rl_mind_crn.tasks.kinds")
+    return dict(_kinds)
+
+
+def register_task_kind(cls: KindT) -> KindT:
+    """A class decorator, after which `make_task` knows `cls.kind`."""
+    kind = getattr(cls, "kind", None)
+    if not (isinstance(cls, type) and issubclass(cls, TaskKindBase)):
+        raise ValueError(f"a task kind must be a subclass of TaskKindBase, got {cls!r}")
+    if not isinstance(kind, str) or not kind:
+        raise ValueError(f"{cls.__name__} must define its name, as in kind = 'my_task'")
+    if kind in task_kinds():
+        raise ValueError(
+            f"the task kind {kind!r} is already registered. "
+            f"To replace it, call unregister_task_kind({kind!r}) first."
+        )
+    _kinds[kind] = cls
+    return cls
+
+
+def unregister_task_kind(kind: str) -> None:
+    """Forget a kind if there is one, so that a notebook's cell can define it again."""
+    if kind in task_kinds():
+        del _kinds[kind]
+
+
+def get_task_kind(kind: str) -> TaskKindBase:
+    if kind not in task_kinds():
+        raise ValueError(f"unknown task kind {kind!r}. {suggest(str(kind), task_kinds())}")
+    return _kinds[kind]()

@@ -1,0 +1,334 @@
+"""The built-in kinds of task."""
+
+import functools
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from rl_mind.checks import require_count
+from rl_mind_crn.conditions import (
+    IC,
+    build_ic,
+    dose_spec,
+    expand_u_spec,
+    require_number,
+    require_numbers,
+)
+from rl_mind_crn.tasks.base import Overrides, TaskKindBase, register_task_kind
+from rl_mind_crn.tasks.losses import coefficient_of_variation, oscillation_error, tracking_error
+from rl_mind_crn.tasks.rewards import Experiment, Reward, StochasticReward
+from rl_mind_crn.tasks.spec import TaskSpec, overrides_get
+from rl_mind_crn.tasks.targets import evaluate_target
+
+MAX_TRAJECTORIES = 1_000_000
+
+MEANINGS = {
+    "target": "the wanted output: a number, the name of an input, or a function whose argument "
+    "names choose inputs or the initial values of species, as in lambda u_1: 2 * u_1",
+    "u_values": "the values of each input; every combination is a scenario",
+    "dose_range": "(lowest, highest, how many) evenly spaced values of the one input",
+    "target_fn": "in place of target, a function of the dose",
+    "logic_fn": "a function from a vector of 0s and 1s to True or False",
+    "truth_table": "in place of logic_fn, the wanted outputs, the last input varying fastest",
+    "mean_target": "the wanted mean of the output, in any form that a target may take",
+    "freq_target": "the wanted cycles per unit of time, in any form that a target may take",
+    "osc_w": "four weights, for the errors in mean, frequency, damping and regularity",
+    "t0": "the time from which the oscillation is measured (20)",
+    "ic_r_maps": "pairs of a list of initial states and the outputs wanted from them",
+    "u_list": "the input vectors, one per scenario",
+    "u_spec": "('custom', u_list), ('grid', values) or ('linspace', low, high, n)",
+    "t_f": "the final time (100)",
+    "n_t": "the number of time points (1000)",
+    "ic": "'zero' (the default), ('constant', value) or ('values', rows)",
+    "weights": "'transient' (the default), 'uniform', 'steady_state' or ('custom', array)",
+    "norm": "1 (the default) for the absolute error, 2 for its square",
+    "relative": "True divides each error by its target",
+    "n_trajectories": "the size of the ensemble (256)",
+    "max_threads": "the most threads to simulate with (1024)",
+    "seed": "decides the ensemble's random numbers (0)",
+    "rpa_weight": "the weight of the tracking error (1)",
+    "cv_weight": "the weight of half the coefficient of variation (1)",
+    "LARGE_NUMBER": "a network has run away once a species reaches this (1e4)",
+    "LARGE_PENALTY": "the loss if any trajectory runs away (1e4)",
+}
+CONDITIONS = "t_f n_t ic u_list u_spec LARGE_NUMBER"
+ERROR = f"weights norm relative {CONDITIONS}"
+ENSEMBLE = f"n_trajectories max_threads seed LARGE_PENALTY {ERROR}"
+
+
+def _help(required: str, optional: str, notes: str) -> Any:
+    return staticmethod(
+        lambda: {
+            "required": {key: MEANINGS[key] for key in required.split()},
+            "optional": {key: MEANINGS[key] for key in optional.split()},
+            "notes": notes,
+        }
+    )
+
+
+def _setting(task: TaskSpec, overrides: Overrides, key: str, default: Any = None) -> Any:
+    return overrides_get(task, overrides, key, fallback_attr=key, default=default)
+
+
+class _BuiltInKind(TaskKindBase):
+    target_keys: ClassVar[tuple[str, ...]] = ("target",)
+    """The ways to give the target: the usual one first."""
+
+    def is_given(self, task: TaskSpec, key: str) -> bool:
+        if key in self.target_keys:
+            return any(task.params.get(name) is not None for name in self.target_keys)
+        return super().is_given(task, key)
+
+    def default_u_list(self, task: TaskSpec) -> list[np.ndarray]:
+        if task.u_values is None:
+            raise ValueError(f"a {task.kind} task needs u_values: {MEANINGS['u_values']}")
+        return expand_u_spec(("grid", task.u_values), task.n_inputs)
+
+    def target(self, task: TaskSpec, overrides: Overrides) -> tuple[str, Any]:
+        """The key under which the target was given, and its value. An override comes first."""
+        given = [(key, s.get(key)) for s in (overrides, task.params) for key in self.target_keys]
+        return next((pair for pair in given if pair[1] is not None), ("target", task.target))
+
+    def targets(self, task: TaskSpec, overrides: Overrides, experiment: Experiment) -> np.ndarray:
+        key, target = self.target(task, overrides)
+        target = self.as_target(key, target, task)
+        return evaluate_target(key, target, experiment.template, experiment.scenarios())
+
+    def as_target(self, key: str, given: Any, task: TaskSpec) -> Any:
+        """What was given under `key`, in a form that `evaluate_target` knows."""
+        return given
+
+
+@register_task_kind
+class Tracking(_BuiltInKind):
+    kind = "tracking"
+    help = _help(
+        "target u_values",
+        ERROR,
+        "The loss is the mean of weight * |target - output|^norm. For robust perfect adaptation, "
+        "give the template a disturbing input that the target ignores.",
+    )
+
+    def error(self, task: TaskSpec, overrides: Overrides, targets: np.ndarray) -> Any:
+        norm, relative = (_setting(task, overrides, key) for key in ("norm", "relative"))
+        if norm not in (1, 2):
+            raise ValueError(f"norm must be 1 or 2, got {norm!r}")
+        if relative not in (True, False):
+            raise ValueError(f"relative must be True or False, got {relative!r}")
+        weights = np.asarray(self.build_weights(task, overrides), np.float64)
+        return functools.partial(
+            tracking_error, targets=targets, weights=weights, norm=norm, relative=relative
+        )
+
+    def make_reward_fn(self, task: TaskSpec, overrides: Overrides) -> Reward:
+        experiment = self.build_experiment(task, overrides)
+        targets = self.targets(task, overrides, experiment)
+        return Reward(experiment, self.error(task, overrides, targets), targets)
+
+
+@register_task_kind
+class DoseResponse(Tracking):
+    kind = plot_type = "dose_response"
+    target_keys = ("target", "target_fn")
+    help = _help("target dose_range", f"target_fn {ERROR}", "Tracking, over doses of one input.")
+
+    def validate(self, task: TaskSpec) -> None:
+        super().validate(task)
+        if task.n_inputs != 1:
+            inputs = task.template_crn.input_labels
+            raise ValueError(f"a dose_response task needs a template with one input, got {inputs}")
+
+    def default_u_list(self, task: TaskSpec) -> list[np.ndarray]:
+        return expand_u_spec(dose_spec(task.dose_range), task.n_inputs)
+
+    def as_target(self, key: str, given: Any, task: TaskSpec) -> Any:
+        (dose,) = task.template_crn.input_labels
+        return given if key == "target" else lambda **values: given(values[dose])
+
+
+@register_task_kind
+class Logic(Tracking):
+    kind = "logic"
+    plot_type = "logic_response"
+    target_keys = ("logic_fn", "truth_table")
+    help = _help(
+        "logic_fn",
+        f"truth_table {ERROR}",
+        "Tracking of 0 or 1, for every combination of inputs that are 0 or 1.",
+    )
+
+    def default_u_list(self, task: TaskSpec) -> list[np.ndarray]:
+        return expand_u_spec(("grid", [0, 1]), task.n_inputs)
+
+    def as_target(self, key: str, given: Any, task: TaskSpec) -> Any:
+        names = task.template_crn.input_labels
+        if key == "truth_table":
+            table = require_numbers(key, given)
+            if table.shape != (2 ** len(names),) or not np.isin(table, [0, 1]).all():
+                raise ValueError(f"truth_table must be {2 ** len(names)} 0s and 1s, got {given!r}")
+            table = table.reshape([2] * len(names))
+            return lambda **values: table[tuple(int(values[name] > 0.5) for name in names)]
+        if not callable(given):
+            raise ValueError(f"logic_fn must be {MEANINGS['logic_fn']}, got {given!r}")
+
+        def truth(**values: float) -> np.ndarray:
+            u = np.array([values[name] for name in names], np.float32)
+            try:
+                answer = given(u)
+            except (IndexError, TypeError) as error:
+                raise ValueError(f"logic_fn fails on the inputs {u.tolist()}: {error}") from error
+            return require_numbers(f"logic_fn({u.tolist()})", answer) != 0
+
+        return truth
+
+
+@register_task_kind
+class Classification(Tracking):
+    kind = "classification"
+    plot_type = "phase_portrait"
+    help = _help(
+        "ic_r_maps u_list t_f n_t",
+        "norm relative LARGE_NUMBER",
+        "Tracking with uniform weights, where the initial state decides the target. "
+        "States follow species_labels.",
+    )
+
+    def default_u_list(self, task: TaskSpec) -> list[np.ndarray]:
+        raise ValueError(f"a classification task needs u_list: {MEANINGS['u_list']}")
+
+    def examples(self, task: TaskSpec, overrides: Overrides) -> tuple[np.ndarray, np.ndarray]:
+        """The initial states `[rows, n]`, and the outputs `[rows, q]` wanted from them."""
+        n, q = len(task.species_labels), len(task.template_crn.output_labels)
+        states, targets = [], []
+        for number, pair in enumerate(_setting(task, overrides, "ic_r_maps")):
+            name = f"ic_r_maps[{number}]"
+            if not isinstance(pair, list | tuple) or len(pair) != 2:
+                raise ValueError(f"{name} must be (initial states, wanted outputs), got {pair!r}")
+            rows = np.atleast_2d(require_numbers(name, pair[0]))
+            wanted = require_numbers(name, pair[1], minimum=-math.inf).ravel()
+            if rows.shape[1:] != (n,) or len(wanted) != q:
+                raise ValueError(f"{name} needs states of {n} values, and {q} wanted output(s)")
+            states += list(rows)
+            targets += [wanted] * len(rows)
+        if not states:
+            raise ValueError(f"ic_r_maps is empty. It holds {MEANINGS['ic_r_maps']}")
+        return np.array(states), np.array(targets)
+
+    def build_ic(self, task: TaskSpec, overrides: Overrides) -> IC:
+        if overrides.get("ic_spec") is not None:
+            raise ValueError(
+                "a classification task takes its initial states from ic_r_maps, not ic"
+            )
+        return build_ic(task.species_labels, ("values", self.examples(task, overrides)[0]))
+
+    def build_weights(self, task: TaskSpec, overrides: Overrides) -> np.ndarray | None:
+        spec = overrides.get("weights_spec") or task.params.get("weights") or "uniform"
+        return super().build_weights(task, {"weights_spec": spec})
+
+    def targets(self, task: TaskSpec, overrides: Overrides, experiment: Experiment) -> np.ndarray:
+        return np.tile(self.examples(task, overrides)[1], (len(experiment.u_list), 1))
+
+
+class _Oscillator(_BuiltInKind):
+    def build_weights(self, task: TaskSpec, overrides: Overrides) -> None:
+        return None
+
+    def make_reward_fn(self, task: TaskSpec, overrides: Overrides) -> Reward:
+        experiment, of_mean = (
+            self.build_experiment(task, overrides),
+            "mean_target" in self.target_keys,
+        )
+        targets = self.targets(task, overrides, experiment)
+        if not of_mean and (targets <= 0).any():
+            raise ValueError(
+                f"freq_target must be above 0 in every scenario, got {targets.min():g}"
+            )
+        osc_w = require_numbers("osc_w", _setting(task, overrides, "osc_w"))
+        if osc_w.shape != (4,):
+            raise ValueError(f"osc_w must be {MEANINGS['osc_w']}, got {osc_w.tolist()}")
+        t0, times = (
+            require_number("t0", _setting(task, overrides, "t0")),
+            experiment.scenarios().times,
+        )
+        start = np.searchsorted(times, t0)
+        if len(times) - start < 4:
+            raise ValueError(f"t0 = {t0:g} leaves too little of the time up to t_f = {times[-1]:g}")
+
+        def loss(outputs: np.ndarray) -> np.ndarray:
+            return oscillation_error(outputs[..., start:], times[start:], targets, osc_w, of_mean)
+
+        return Reward(experiment, loss, targets if of_mean else None)
+
+
+@register_task_kind
+class OscillatorMean(_Oscillator):
+    kind = "oscillator_mean"
+    target_keys = ("mean_target",)
+    help = _help(
+        "mean_target osc_w u_values",
+        f"t0 {CONDITIONS}",
+        "A steady oscillation about a given mean. osc_w[1] is not used.",
+    )
+
+
+@register_task_kind
+class OscillatorFrequency(_Oscillator):
+    kind = "oscillator_freq"
+    plot_type = "frequency_content"
+    target_keys = ("freq_target",)
+    help = _help(
+        "freq_target osc_w u_values",
+        f"t0 {CONDITIONS}",
+        "A steady oscillation at a given frequency. osc_w[0] is not used.",
+    )
+
+
+@register_task_kind
+class StochasticTracking(Tracking):
+    kind = "ssa_tracking"
+    plot_type = "SSA_transient_response"
+    help = _help(
+        "target u_values",
+        ENSEMBLE,
+        "Tracking by the mean of many stochastic trajectories. Initial counts are rounded.",
+    )
+
+    def loss(self, task: TaskSpec, overrides: Overrides, error: Any) -> Any:
+        return lambda mean, std: error(mean)
+
+    def make_reward_fn(self, task: TaskSpec, overrides: Overrides) -> Reward:
+        setting = functools.partial(_setting, task, overrides)
+        count = require_count("n_trajectories", setting("n_trajectories"), minimum=2)
+        if count > MAX_TRAJECTORIES:
+            raise ValueError(f"n_trajectories must be at most {MAX_TRAJECTORIES:,}, got {count:,}")
+        tracking = super().make_reward_fn(task, overrides)
+        return StochasticReward(
+            tracking.experiment,
+            self.loss(task, overrides, tracking.loss),
+            tracking.targets,
+            n_trajectories=count,
+            max_threads=require_count("max_threads", setting("max_threads")),
+            penalty=require_number("LARGE_PENALTY", setting("LARGE_PENALTY"), positive=True),
+            seed=require_count("seed", setting("seed", 0), minimum=0),
+        )
+
+
+@register_task_kind
+class StochasticRobust(StochasticTracking):
+    kind = "ssa_robust"
+    help = _help(
+        "target u_values",
+        f"rpa_weight cv_weight {ENSEMBLE}",
+        "As ssa_tracking, plus a cost for the noise: the coefficient of variation.",
+    )
+
+    def loss(self, task: TaskSpec, overrides: Overrides, error: Any) -> Any:
+        of_error, of_noise = (
+            require_number(key, _setting(task, overrides, key))
+            for key in ("rpa_weight", "cv_weight")
+        )
+        weights = np.asarray(self.build_weights(task, overrides))
+        return lambda mean, std: (
+            of_error * error(mean) + of_noise * 0.5 * coefficient_of_variation(mean, std, weights)
+        )

@@ -1,0 +1,83 @@
+"""Figures to play with. Each is computed by the code that the designer trains with."""
+
+import numpy as np
+import torch
+from ipywidgets import FloatLogSlider, FloatSlider, IntSlider
+from matplotlib.figure import Figure
+
+from rl_mind.rendering.sliders import SliderFigure
+from rl_mind_crn.chemistry.network import IOCRN
+from rl_mind_crn.search.agent import elite_count, risk_seeking_weights
+from rl_mind_crn.search.hall import HallOfFame
+from rl_mind_crn.tasks.making import reward_under
+from rl_mind_crn.tasks.spec import TaskSpec, loss_and_info
+
+
+def design_figure(crn: IOCRN) -> Figure:
+    """A simulated network's graph, beside its outputs over time."""
+    figure = Figure(figsize=(10.5, 4), layout="constrained")
+    left, right = figure.subfigures(1, 2, width_ratios=[1, 1.2])
+    crn.plot_network(ax=left.add_subplot())
+    panels = right.subplots(len(crn.output_labels), squeeze=False)[:, 0]
+    crn.plot_transient_response(ax=panels)
+    panels[0].set_title(f"loss {crn.last_task_info['reward']:.3g}")
+    return figure
+
+
+def explore_rates(crn: IOCRN, task: TaskSpec) -> SliderFigure:
+    """A slider for each controllable rate of a network, which is scored on `task` as they move."""
+    reward, sliders = reward_under(task, {}), {}
+    for number, reaction in enumerate(crn.reactions):
+        if reaction.params_controllability[0] and not reaction.is_no_op and reaction.rate > 0:
+            decade = round(np.log10(reaction.rate))
+            sliders[str(number)] = FloatLogSlider(
+                reaction.rate,
+                min=decade - 2,
+                max=decade + 2,
+                description=reaction.equation,
+                style={"description_width": "initial"},
+            )
+
+    def draw(**rates: float) -> Figure:
+        changed = crn.clone()
+        for number, rate in rates.items():
+            changed.reactions[int(number)].params = [rate]
+        loss_and_info(reward, changed, task.LARGE_PENALTY)
+        return design_figure(changed)
+
+    return SliderFigure(draw, **sliders)
+
+
+def explore_hall(hall: HallOfFame) -> SliderFigure:
+    """Leaf through a hall of fame, best first."""
+    entries = list(hall)
+    if not entries:
+        raise ValueError("the hall of fame is empty: run an epoch first")
+    rank = IntSlider(0, min=0, max=len(entries) - 1, description="rank")
+    return SliderFigure(lambda rank: design_figure(entries[rank].state), rank=rank)
+
+
+def weights_figure(losses: np.ndarray, risk: float) -> Figure:
+    """A batch's losses in order, and how hard each gradient pushes each design up or down."""
+    loss = torch.as_tensor(losses).sort().values
+    ranks, k = np.arange(1, len(loss) + 1), elite_count(len(loss), risk)
+    figure = Figure(figsize=(10.5, 3.3), layout="constrained")
+    batch, plain, seeking = figure.subplots(1, 3, sharex=True)
+    batch.scatter(ranks, loss.numpy(), s=9, c=["C1" if rank <= k else "C0" for rank in ranks])
+    batch.set(title=f"The batch, and its elite of {k}", ylabel="loss", yscale="log")
+    pushes = {
+        "Baseline: the batch's mean": (plain, (loss.mean() - loss) / len(loss)),
+        "Risk-seeking": (seeking, -risk_seeking_weights(loss, risk=risk)),
+    }
+    for title, (axes, push) in pushes.items():
+        axes.bar(
+            ranks, push.numpy(), width=1, color=["C2" if value > 0 else "C3" for value in push]
+        )
+        axes.set(title=title, ylabel="push on the log-probability, $-w_i$")
+    figure.supxlabel("designs, from best to worst", fontsize="medium")
+    return figure
+
+
+def explore_risk(losses: np.ndarray) -> SliderFigure:
+    slider = FloatSlider(0.9, min=0, max=0.99, step=0.01, description="risk")
+    return SliderFigure(lambda risk: weights_figure(losses, risk), risk=slider)
