@@ -1,10 +1,15 @@
 """Copying the course to a folder of one's own."""
 
+import hashlib
+import itertools
 import json
 from collections.abc import Iterator
 from pathlib import Path
 
 from rl_mind.files import atomic_write
+
+START_PAGE = "00-start.ipynb"
+MANIFEST, FORMAT, VERSION = ".rl-mind-course.json", "rl-mind course folder", 1
 
 # The regions that nbgrader takes out of a code cell, and what it leaves in their place.
 SECRET_REGIONS = {
@@ -20,19 +25,53 @@ def material_directory() -> Path:
 
 
 def init_course(directory: Path, *, instructor: bool = False) -> list[Path]:
-    """Copy whatever `directory` does not have yet, and return those files. Never overwrites.
+    """Bring what is new into `directory`, and return the files written. No edit is ever lost.
 
     A student gets the chapters and the assignments without their solutions. An instructor
     gets the chapters and an nbgrader course.
+
+    A file that is as it was delivered is replaced by its new version. If it has been changed,
+    or is an assignment's source, which may have been released, that goes under `new-versions/`.
     """
-    added = []
+    delivered = _read_manifest(directory / MANIFEST)
+    written = []
     for relative, content in _course_files(instructor):
-        path = directory / relative
-        if not path.exists():
-            with atomic_write(path) as file:
-                file.write(content)
-            added.append(path)
-    return added
+        path, name, digest = directory / relative, relative.as_posix(), _digest(content)
+        if path.exists():
+            present = _digest(path.read_bytes())
+            if digest in (present, delivered.get(name)):
+                delivered[name] = digest
+                continue
+            if present != delivered.get(name) or relative.parts[0] == "source":
+                path = _unused(directory / "new-versions" / relative, content)
+        with atomic_write(path) as file:
+            file.write(content)
+        delivered[name] = digest
+        written.append(path)
+    if delivered != _read_manifest(directory / MANIFEST):
+        with atomic_write(directory / MANIFEST) as file:
+            manifest = {"format": FORMAT, "version": VERSION, "files": delivered}
+            file.write(json.dumps(manifest, indent=1).encode())
+    return written
+
+
+def _read_manifest(path: Path) -> dict[str, str]:
+    """The digest of each file as it was last delivered. Without it, all count as changed."""
+    try:
+        return dict(json.loads(path.read_bytes())["files"])
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        return {}
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _unused(path: Path, content: bytes) -> Path:
+    """`path`, or a numbered name beside it, since a student may have worked in that copy too."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    candidates = itertools.chain([path], numbered)
+    return next(each for each in candidates if not each.exists() or each.read_bytes() == content)
 
 
 def _course_files(instructor: bool) -> Iterator[tuple[Path, bytes]]:

@@ -74,6 +74,7 @@ for command in (
     runs.evaluate,
     runs.replay,
     course.course,
+    course.doctor,
     course.lab,
     authors.probe,
     authors.new_plugin,

@@ -1,4 +1,4 @@
-"""Commands that set up and open the course."""
+"""Commands that set up, check and open the course."""
 
 import importlib.util
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from rl_mind.course import init_course
+from rl_mind.course import START_PAGE, init_course
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -23,12 +23,20 @@ def course() -> None:
 @click.argument("directory", metavar="DIR", type=FOLDER)
 @click.option("--instructor", is_flag=True, help="Add an nbgrader course, with the solutions.")
 def init(directory: Path, instructor: bool) -> None:
-    """Copy the chapters and assignments to DIR. Files already there are left as they are."""
+    """Copy the chapters and assignments to DIR. What you have changed there is never overwritten."""
     added = init_course(directory, instructor=instructor)
     for path in added:
-        click.echo(f"added {path}")
+        click.echo(f"wrote {path}")
     if not added:
         click.echo(f"{directory} already has everything.")
+
+
+@click.command()
+def doctor() -> None:
+    """Check the installation, and say how to mend it."""
+    from rl_mind.doctor import check_installation
+
+    sys.exit(0 if check_installation() else 1)
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -40,15 +48,16 @@ def lab(arguments: tuple[str, ...]) -> None:
     names_folder = bool(arguments) and not arguments[0].startswith("-")
     directory = Path(arguments[0] if names_folder else "rl-mind-course")
     options = list(arguments[1:] if names_folder else arguments)
-    init_course(directory)
+    for path in init_course(directory):
+        if "new-versions" in path.relative_to(directory).parts:
+            click.echo(f"You have changed this file, so its new version is at {path}")
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in a container
         options.append("--allow-root")
-    first_chapter = min(directory.glob("[0-9][0-9]-*.ipynb")).name
     command = [
         sys.executable,
         "-m",
         "jupyterlab",
-        f"--LabApp.default_url=/lab/tree/{first_chapter}",
+        f"--LabApp.default_url=/lab/tree/{START_PAGE}",
         *options,
     ]
     # nbgrader runs programs by name, and this environment may not have been activated.

@@ -1,41 +1,113 @@
+import ast
 import json
+import re
+import shutil
 import sys
 from pathlib import Path
 
 import nbformat
 import pytest
 
+from rl_mind.course import init_course
+from rl_mind_grader.classroom.master import read_master
+from rl_mind_grader.classroom.statements import parse
 from support import ROOT, cli
 
 ASSIGNMENT = Path("assignments/08-ppo/08-ppo.ipynb")
+CHAPTERS = sorted(ROOT.glob("course/*.ipynb"))
+SOURCES = sorted(ROOT.glob("assignments/source/*/*"))
 
 
-def test_a_student_gets_chapters_and_assignments_without_solutions():
+def text_of(path):
+    return "\n".join(cell.source for cell in nbformat.read(path, 4).cells)
+
+
+def test_a_student_gets_every_notebook_without_solutions_and_every_link_leads_somewhere():
     assert cli("course", "init", "mon cours é").exit_code == 0
-    folder = Path("mon cours é")
-    assert {p.relative_to(folder) for p in folder.rglob("*.*")} == {
-        Path("08-ppo.ipynb"),
-        ASSIGNMENT,
-    }
-    nbformat.validate(nbformat.read(folder / ASSIGNMENT, 4))
-    text = (folder / ASSIGNMENT).read_text("utf-8")
-    assert "SOLUTION" not in text and "clipped_ratio" not in text and "-49" not in text
-    assert f"]({ASSIGNMENT.as_posix()})" in (folder / "08-ppo.ipynb").read_text("utf-8")
+    notebooks = set(Path("mon cours é").resolve().rglob("*.ipynb"))
+    assert len(notebooks) == len(CHAPTERS) + len(SOURCES)
+    links = {}
+    for path in notebooks:
+        nbformat.validate(nbformat.read(path, 4))
+        assert not re.search("BEGIN (SOLUTION|HIDDEN)", text_of(path), re.I)
+        targets = re.findall(r"]\(([^):#]+)[)#]", text_of(path))
+        links[path.name, path.parent.name] = {
+            (path.parent / target).resolve() for target in targets if target.endswith(".ipynb")
+        }
+    assert set().union(*links.values()) <= notebooks
+    assert len(links["00-start.ipynb", "mon cours é"]) == len(notebooks) - 1
+    for source in SOURCES:
+        assert source.stem in {link.parent.name for link in links[source.name, "mon cours é"]}
 
 
-def test_running_it_again_adds_what_is_missing_and_overwrites_nothing():
-    cli("course", "init", ".")
-    ASSIGNMENT.write_text("my work")
-    Path("08-ppo.ipynb").unlink()
-    assert cli("course", "init", ".").stdout == "added 08-ppo.ipynb\n"
-    assert ASSIGNMENT.read_text() == "my work"
+@pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
+def test_an_assignment_is_worth_twelve_points_and_no_chapter_gives_it_away(source):
+    master = read_master(source)
+    tests = [cell for cell in master.questions if cell.is_test]
+    assert [sum(cell.points for cell in cells) for cells in (tests, master.questions)] == [10, 12]
+    assert all(f"points={cell.points:g})" in cell.original.source for cell in tests)
+    asked = {cell.check[1] for cell in tests}
+    for chapter in CHAPTERS:
+        cells = [parse(c.source) for c in nbformat.read(chapter, 4).cells if c.cell_type == "code"]
+        nodes = [statement.node for code in cells for statement in code.statements]
+        defined = {node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)}
+        assert not asked & defined, chapter.name
 
 
-@pytest.mark.parametrize(
-    "path",
-    [*ROOT.glob("course/*.ipynb"), *ROOT.glob("assignments/source/*/*")],
-    ids=lambda path: f"{path.parent.name}/{path.name}",
-)
+@pytest.fixture
+def material(tmp_path, monkeypatch):
+    """A copy of the course that the test can bring out new versions of."""
+    for folder in ("course", "assignments/source/08-ppo"):
+        shutil.copytree(ROOT / folder, tmp_path / "material" / folder)
+    (tmp_path / "material/assignments/nbgrader_config.py").touch()
+    monkeypatch.setattr("rl_mind.course.material_directory", lambda: tmp_path / "material")
+    return tmp_path / "material"
+
+
+def revise(material):
+    for path in (material / "course/08-ppo.ipynb", *material.glob("assignments/source/*/*")):
+        path.write_bytes(path.read_bytes().replace(b"PPO", b"PPO!"))
+
+
+def test_running_it_again_adds_what_is_missing_and_overwrites_nothing(material):
+    cli("course", "init", "mine")
+    ("mine" / ASSIGNMENT).write_text("my work")
+    Path("mine/08-ppo.ipynb").unlink()
+    assert init_course(Path("mine")) == [Path("mine/08-ppo.ipynb")]
+    assert "already has everything" in cli("course", "init", "mine").stdout
+    assert ("mine" / ASSIGNMENT).read_text() == "my work"
+
+
+def test_a_new_version_replaces_only_what_was_left_untouched(material):
+    folder = Path("mine")
+    init_course(folder)
+    (folder / ASSIGNMENT).write_text("my work")
+    revise(material)
+    beside = folder / "new-versions" / ASSIGNMENT
+    assert init_course(folder) == [folder / "08-ppo.ipynb", beside]
+    assert "PPO!" in text_of(beside) and "PPO!" in text_of(folder / "08-ppo.ipynb")
+
+    beside.write_text("more work")
+    revise(material)
+    assert "PPO!!" in text_of(init_course(folder)[-1])
+    assert [(folder / ASSIGNMENT).read_text(), beside.read_text()] == ["my work", "more work"]
+
+
+def test_a_source_that_may_have_been_released_is_never_replaced(material):
+    init_course(Path("class"), instructor=True)
+    revise(material)
+    init_course(Path("class"), instructor=True)
+    assert "PPO!" not in text_of("class/source/08-ppo/08-ppo.ipynb")
+    assert "PPO!" in text_of("class/new-versions/source/08-ppo/08-ppo.ipynb")
+
+
+def test_a_folder_without_a_manifest_keeps_its_files(material):
+    Path("08-ppo.ipynb").write_text("from an earlier release")
+    assert Path("new-versions/08-ppo.ipynb") in init_course(Path())
+    assert Path("08-ppo.ipynb").read_text() == "from an earlier release"
+
+
+@pytest.mark.parametrize("path", CHAPTERS + SOURCES, ids=lambda p: f"{p.parent.name}/{p.name}")
 def test_notebooks_are_stored_without_outputs(path):
     assert not any(cell.get("outputs") for cell in json.loads(path.read_bytes())["cells"])
 
