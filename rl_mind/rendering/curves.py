@@ -27,8 +27,15 @@ class LiveCurve:
     a label, such as the seeds of one setting, share a colour, and their median is drawn bold.
     """
 
-    def __init__(self, title: str = "", ylabel: str = "evaluation return", yscale: str = "linear"):
+    def __init__(
+        self,
+        title: str = "",
+        ylabel: str = "evaluation return",
+        yscale: str = "linear",
+        xlabel: str = "environment steps",
+    ):
         self.title = title
+        self.xlabel = xlabel
         self.ylabel = ylabel
         self.yscale = yscale
         self.runs: dict[str, dict[Any, list[tuple[float, float]]]] = {}
@@ -56,7 +63,7 @@ class LiveCurve:
 
     def figure(self) -> Figure:
         figure = Figure(figsize=(7, 3.7), layout="constrained")
-        axes = figure.add_subplot(title=self.title, xlabel="environment steps", ylabel=self.ylabel)
+        axes = figure.add_subplot(title=self.title, xlabel=self.xlabel, ylabel=self.ylabel)
         for number, (label, runs) in enumerate(self.runs.items()):
             curves = [np.array(points).T for points in runs.values()]
             for steps, values in curves if len(curves) > 1 else []:
