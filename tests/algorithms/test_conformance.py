@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from types import MappingProxyType
 
 import pytest
 import torch
@@ -72,12 +73,19 @@ class TestAlgorithms(Quick):
         self.is_random = self.algorithm not in PLANNERS
 
 
+class TestReactionNetworkDesign(AlgorithmConformance):
+    algorithm, task, steps = "crn-reinforce", "rpa", 130
+    overrides = MappingProxyType({"batch_size": 16, "polish.evaluations_per_epoch": 10})
+
+
 def ours(kind):
     return [o.spec.name for o in registry().offers if (o.kind, o.distribution) == (kind, "rl-mind")]
 
 
 def test_no_algorithm_is_left_out():
-    assert {name for names, *_ in SUITES for name in names} == set(ours("algorithm"))
+    tested = {name for names, *_ in SUITES for name in names}
+    tested.add(TestReactionNetworkDesign.algorithm)
+    assert tested == set(ours("algorithm"))
 
 
 class TestEnvironments(EnvironmentConformance):
