@@ -78,13 +78,18 @@ class TestReactionNetworkDesign(AlgorithmConformance):
     overrides = MappingProxyType({"batch_size": 16, "polish.evaluations_per_epoch": 10})
 
 
+class TestLanguageModelTraining(AlgorithmConformance):
+    algorithm, task, steps = "grpo", "find-letter", 3
+    overrides = MappingProxyType({"tasks_per_update": 3})
+
+
 def ours(kind):
     return [o.spec.name for o in registry().offers if (o.kind, o.distribution) == (kind, "rl-mind")]
 
 
 def test_no_algorithm_is_left_out():
     tested = {name for names, *_ in SUITES for name in names}
-    tested.add(TestReactionNetworkDesign.algorithm)
+    tested |= {TestReactionNetworkDesign.algorithm, TestLanguageModelTraining.algorithm}
     assert tested == set(ours("algorithm"))
 
 

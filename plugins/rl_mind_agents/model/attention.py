@@ -11,21 +11,21 @@ NAME = "rl_mind_tree"
 
 
 class TreeMemory:
-    """The keys and values of the nodes read so far, with room for `capacity` nodes."""
+    """Each layer's keys and values, for the nodes read so far."""
 
-    def __init__(self, capacity: int):
-        self.capacity = capacity
-        self._layers: dict[nn.Module, list[Tensor]] = {}
+    def __init__(self) -> None:
+        self._layers: dict[nn.Module, Tensor] = {}
 
-    def extend(self, layer: nn.Module, states: list[Tensor], stop: int) -> list[Tensor]:
-        """Store keys and values `[1, heads, n, size]` as the nodes just before `stop`; give all."""
-        if layer not in self._layers:
-            self._layers[layer] = [
-                new.new_empty(1, new.shape[1], self.capacity, new.shape[3]) for new in states
-            ]
-        for stored, new in zip(self._layers[layer], states, strict=True):
-            stored[:, :, stop - new.shape[2] : stop] = new
-        return [stored[:, :, :stop] for stored in self._layers[layer]]
+    def extend(self, layer: nn.Module, key: Tensor, value: Tensor, stop: int) -> Tensor:
+        """Store these `[1, heads, n, size]` as the nodes just before `stop`, and give them all."""
+        new = torch.stack([key, value])
+        start, stored = stop - key.shape[2], self._layers.get(layer, new[..., :0, :])
+        if stored.shape[-2] < stop:  # with room to spare, so that it is seldom copied
+            larger = new.new_empty(*new.shape[:-2], 2 * stop, new.shape[-1])
+            larger[..., :start, :] = stored[..., :start, :]
+            stored = self._layers[layer] = larger
+        stored[..., start:stop, :] = new
+        return stored[..., :stop, :]
 
 
 def use_tree_attention(model: Any) -> None:
@@ -48,7 +48,7 @@ def use_tree_attention(model: Any) -> None:
         if options.get("softcap") is not None or options.get("s_aux") is not None:
             raise ValueError("its attention has capped scores or sinks")
         if tree_memory is not None:
-            key, value = tree_memory.extend(layer, [key, value], tree_mask.shape[-1])
+            key, value = tree_memory.extend(layer, key, value, tree_mask.shape[-1])
         output = torch.nn.functional.scaled_dot_product_attention(
             query, key, value, tree_mask, scale=options.get("scaling"), enable_gqa=True
         )

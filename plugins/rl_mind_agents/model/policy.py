@@ -91,7 +91,7 @@ class LanguageModel:
     @torch.no_grad()
     def _require_tree_support(self) -> None:
         """Recurrent layers and position biases would give wrong logits, and silently."""
-        tree, memory = PrefixTree(), TreeMemory(6)
+        tree, memory = PrefixTree(), TreeMemory()
         tree.insert([3, 4, 5, 6])
         path = tree.insert([3, 7, 8])
         try:

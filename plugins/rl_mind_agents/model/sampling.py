@@ -13,6 +13,7 @@ from rl_mind_agents.model.attention import TreeMemory
 from rl_mind_agents.model.policy import LanguageModel
 from rl_mind_agents.model.tree import PrefixTree
 
+GUESSES_PER_READ = 40
 NODES_PER_READ = 512  # bounds the memory that a long prompt needs
 
 
@@ -48,36 +49,56 @@ class Sample:
 @torch.inference_mode()
 def draw(policy: LanguageModel, samples: Sequence[Sample], stop_ids: Collection[int]) -> None:
     """Extend each sample until it draws a stop token, which it keeps, or reaches `max_tokens`."""
-    tree = PrefixTree()
+    tree, memory, n_read = PrefixTree(), TreeMemory(), 0
     tips = {i: tree.insert(sample.prompt_ids)[-1] for i, sample in enumerate(samples)}
-    memory = TreeMemory(len(tree) + sum(sample.max_tokens for sample in samples))
     # A stream for each, so that a reply does not depend on which others are drawn beside it.
     streams = [random.Random(sample.seed) for sample in samples]
-    n_read = 0
     while tips := {i: node for i, node in tips.items() if not samples[i].is_abandoned}:
-        logits = _read_new_nodes(policy, tree, memory, n_read, set(tips.values()))
+        children = _add_guesses(tree, {node: samples[i] for i, node in tips.items()})
+        logits = _read_new_nodes(policy, tree, memory, n_read, {*tips.values(), *children.values()})
         n_read = len(tree)
         distributions: dict[tuple[int, float, float, int | None], tuple[Tensor, Tensor]] = {}
-        branches: dict[tuple[int, int], int] = {}
-        for i, node in list(tips.items()):
+        for i in list(tips):
             sample = samples[i]
-            key = (node, sample.temperature, sample.top_p, sample.top_k)
-            if key not in distributions:
-                distributions[key] = _distribution(logits[node], sample)
-            log_probs, cumulative = distributions[key]
-            if sample.temperature == 0:
-                token = int(log_probs.argmax())
-            else:
-                threshold = streams[i].random() * cumulative[-1]
-                token = int(torch.searchsorted(cumulative, threshold, right=True))
-            sample.token_ids.append(token)
-            sample.logprobs.append(log_probs[token].item())
-            if token in stop_ids or len(sample.token_ids) == sample.max_tokens:
-                del tips[i]
-                continue
-            if (node, token) not in branches:
-                branches[node, token] = tree.append(node, token)
-            tips[i] = branches[node, token]
+            while (node := tips[i]) in logits:  # more than once if a guess was right
+                key = (node, sample.temperature, sample.top_p, sample.top_k)
+                if key not in distributions:
+                    distributions[key] = _distribution(logits[node], sample)
+                token = _draw_token(sample, *distributions[key], streams[i])
+                if token in stop_ids or len(sample.token_ids) == sample.max_tokens:
+                    del tips[i]
+                    break
+                if (node, token) not in children:
+                    children[node, token] = tree.append(node, token)
+                tips[i] = children[node, token]
+
+
+def _draw_token(sample: Sample, log_probs: Tensor, cumulative: Tensor, rng: random.Random) -> int:
+    if sample.temperature == 0:
+        token = int(log_probs.argmax())
+    else:
+        token = int(torch.searchsorted(cumulative, rng.random() * cumulative[-1], right=True))
+    sample.token_ids.append(token)
+    sample.logprobs.append(log_probs[token].item())
+    return token
+
+
+def _add_guesses(tree: PrefixTree, tips: dict[int, Sample]) -> dict[tuple[int, int], int]:
+    """Guess that each tip goes on as its last few tokens did before. Gives the new edges.
+
+    Reading a few nodes takes little longer than reading one, since the time goes on fetching the
+    weights. A guess never changes what is drawn: a right one has just been read ahead of time.
+    """
+    children = {}
+    for node, sample in tips.items():
+        text = "".join(map(chr, sample.prompt_ids + sample.token_ids))  # to search with rfind
+        room = min(GUESSES_PER_READ // len(tips), sample.max_tokens - len(sample.token_ids) - 1)
+        for length in (4, 3, 2):
+            if (found := text.rfind(text[-length:], 0, -1)) >= 0:
+                for token in map(ord, text[found + length :][: min(2 * length, room)]):
+                    children[node, token] = node = tree.append(node, token)
+                break
+    return children
 
 
 def _read_new_nodes(
