@@ -1,0 +1,1 @@
+"""Small environments, each made to show one way in which an algorithm fails."""
