@@ -73,7 +73,9 @@ def model_topics(
             for gamma in (0.5, *gammas):
                 case = by_chance(rng, *shape)
                 case["transition"] = distributions(rng, *shape, shape[0])  # it never ends
-                negative = {name: -abs(case[name]) for name in ("reward", "value") if name in case}
+                negative: Case = {
+                    name: -abs(case[name]) for name in ("reward", "value") if name in case
+                }
                 yield {**case, **negative, "gamma": gamma}
 
     return {

@@ -42,7 +42,7 @@ def _wrong(mistake: str, probabilities: np.ndarray, rng: np.random.Generator) ->
         case "always-the-likeliest":
             return probabilities.argmax(-1)
         case "probabilities-ignored":
-            return rng.integers(n_actions, size=n_rows)
+            return rng.integers(n_actions, size=(n_rows,))
         case "one-draw-for-all-rows":
             return (probabilities.cumsum(-1) > rng.random()).argmax(-1)
         case "first-row-for-all":

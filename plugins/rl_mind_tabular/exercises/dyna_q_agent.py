@@ -69,7 +69,7 @@ class _Wrong(DynaQAgent):
         super().__init__(n_states, n_actions, choose, **others)
         self.mistake = mistake
 
-    def learn(self, *step: Any) -> None:  # type: ignore[override]
+    def learn(self, *step: Any) -> None:
         mistake, (state, action, reward, next_state, terminated, truncated) = self.mistake, step
         terminated |= truncated and mistake == "time-limit-treated-as-termination"
         if mistake != "real-step-not-learned":

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import ipywidgets
 import numpy as np
@@ -67,7 +68,10 @@ class SlotMachines:
         figure = Figure(figsize=(6.5, 3), layout="constrained")
         axes = figure.add_subplot(ylabel="share of pulls that paid", ylim=(0, 1.05))
         arms, wins = np.arange(len(self.pulls)), (self.mean * self.pulls).round()
-        axes.bar(arms, self.mean)
+        axes.bar(arms, 1, color="#e8eaed")
+        axes.bar(arms, self.mean, color="C0")
+        for arm in arms[self.pulls == 0]:
+            axes.text(arm, 0.5, "?", fontsize=28, color="grey", ha="center", va="center")
         labels = [f"arm {arm}\npaid {wins[arm]:.0f} of {self.pulls[arm]}" for arm in arms]
         axes.set_xticks(arms, labels)
         if self.is_over:
@@ -87,7 +91,7 @@ class SlotMachines:
 
 
 def tally_after(
-    n_pulls: int, choose: Callable[..., int], means: Sequence[float], seed: int
+    n_pulls: int, choose: Callable[..., Any], means: Sequence[float], seed: int
 ) -> Tally:
     """Play `choose(mean, pulls, rng)`. With one seed, a longer run extends a shorter one."""
     bandit, rng = BernoulliBandit(means), np.random.default_rng([seed, 1])

@@ -101,8 +101,8 @@ def plot_cliff_routes(axes: Axes, cliff: Any, tables: Mapping[str, Sequence[np.n
     height, width = cliff.unwrapped.shape
     axes.fill_between([0.5, width - 1.5], height - 1.5, height - 0.5, color="#30343b")
     axes.text((width - 1) / 2, height - 1, "the cliff", color="white", ha="center", va="center")
-    for x, name in ((0, "start"), (width - 1, "goal")):
-        axes.text(x, height - 0.68, name, ha="center", va="center", fontsize=9)
+    for x, place in ((0, "start"), (width - 1, "goal")):
+        axes.text(x, height - 0.68, place, ha="center", va="center", fontsize=9)
     # Routes are shifted a little, so that those which coincide can all be seen.
     shifts = iter(np.linspace(-0.22, 0.1, sum(map(len, tables.values()))))
     for number, (label, runs) in enumerate(tables.items()):
