@@ -1,6 +1,5 @@
 """Figures for the chapters on continuous actions."""
 
-import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -69,12 +68,6 @@ class PromiseChart(LiveCurve):
         self.predicted[label, seed, step] = predicted.mean().item()
         self.add(step, collected.mean().item(), label, seed)
 
-    def show(self) -> None:
-        # So many panels take a second to draw. Wait longer, or drawing would crowd out training.
-        started = time.monotonic()
-        super().show()
-        self._drawn_at += 10 * (time.monotonic() - started)
-
     def figure(self) -> Figure:
         n_rows, n_columns = len(self.runs) or 1, max(map(len, self.runs.values()), default=1)
         figure = Figure(figsize=(9, 1.1 + 2.1 * n_rows), layout="constrained")
@@ -120,13 +113,13 @@ def temperature_figure(alpha: float) -> Figure:
     spacing = ACTIONS[1] - ACTIONS[0]
     density = special.softmax(hills(ACTIONS) / alpha) / spacing
     reward, entropy = spacing * density @ hills(ACTIONS), spacing * special.entr(density).sum()
-    figure = Figure(figsize=(8, 3.2), layout="constrained")
+    figure = Figure(figsize=(8.6, 3.2), layout="constrained")
     left, right = figure.subplots(1, 2)
     left.plot(ACTIONS, hills(ACTIONS), "k")
     left.set(title="The value of each action", xlabel="action", ylabel="Q")
     right.plot(ACTIONS, density, "C1")
     right.fill_between(ACTIONS, density, color="C1", alpha=0.3)
-    title = f"The best policy: reward {reward:.2f}, entropy {entropy:.2f}"
+    title = f"Best policy: reward {reward:.2f}, entropy {entropy:.2f}"
     right.set(
         title=title, xlabel="action", ylabel="density", ylim=(0, max(3, 1.05 * density.max()))
     )

@@ -81,13 +81,15 @@ class LiveCurve:
         return figure
 
     def show(self) -> None:
+        started = time.monotonic()
         if is_notebook():
             picture = Image(as_png(self.figure()))
             if self._handle is None:
                 self._handle = display(picture, display_id=True)
             else:
                 self._handle.update(picture)
-        self._drawn_at = time.monotonic()
+        # A slow drawing earns a longer wait, or on a busy machine it would crowd out training.
+        self._drawn_at = started + 6 * (time.monotonic() - started)
 
     def __enter__(self) -> Self:
         self._handle = None
