@@ -34,7 +34,7 @@ if TYPE_CHECKING:
         episode_metrics,
         group_episodes,
     )
-    from rl_mind_agents.learning.update import accumulate_gradient
+    from rl_mind_agents.learning.update import accumulate_gradient, sampled_log_probs
     from rl_mind_agents.model.policy import LanguageModel
     from rl_mind_agents.parsers.chat import (
         ChatMLParser,
@@ -143,6 +143,7 @@ __all__ = [
     "read_tasks",
     "register_rllm_adv_estimator",
     "run_blocking",
+    "sampled_log_probs",
     "token_log_probs",
     "tool_registry",
 ]
@@ -168,7 +169,7 @@ __getattr__ = lazy_exports(
         "learning.groups": (
             "collect_reward_and_advantage_from_trajectory_groups episode_metrics group_episodes"
         ),
-        "learning.update": "accumulate_gradient",
+        "learning.update": "accumulate_gradient sampled_log_probs",
         "model.policy": "LanguageModel",
         "parsers.chat": "ChatMLParser ChatTemplateParser DeepSeekParser Llama3Parser",
         "parsers.tool": "QwenToolParser R1ToolParser ToolParser",

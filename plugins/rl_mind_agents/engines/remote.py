@@ -80,7 +80,7 @@ class OpenAIEngine(RolloutEngine):
                 model=self.model, messages=self._as_sent(messages), **settings
             )
         except self._openai.BadRequestError as error:
-            if _TOO_LONG.search(str(error)):
+            if _TOO_LONG.search(f"{error} {error.body}"):
                 raise TerminationEvent(TerminationReason.MAX_PROMPT_LENGTH_EXCEEDED) from error
             raise
         finally:

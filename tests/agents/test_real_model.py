@@ -1,0 +1,43 @@
+"""SmolLM2-135M-Instruct, downloaded by name. benchmarks/agents_learning.py does the whole run."""
+
+import pytest
+import torch
+
+from rl_mind.training import Session
+from rl_mind_agents import TokenBatch, episode_metrics
+from rl_mind_agents.learning.update import sampled_log_probs
+
+pytestmark = pytest.mark.slow
+
+
+def test_two_turns_make_one_row_in_the_models_own_template():
+    grpo = Session("grpo", "tool-arithmetic-two-turn", overrides={"temperature": 0.3}).algorithm
+    episodes = grpo.roll_out([{"question": "Multiply 41 by 17.", "answer": 697}], 4)
+    trajectory = max((e.trajectories[0] for e in episodes), key=lambda each: len(each.steps))
+    batch = TokenBatch.from_trajectories([trajectory])
+    assert len(trajectory.steps) == 2 and len(batch) == 1
+    messages = trajectory.steps[1].chat_completions[:-1]
+    for message in messages:
+        if message["role"] == "tool":
+            message.update(
+                role="user", content=f"<tool_response>\n{message['content']}\n</tool_response>"
+            )
+    tokenizer = grpo.policy.tokenizer
+    expected = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+    assert tokenizer.decode(trajectory.steps[1].prompt_ids) == expected
+    with torch.no_grad():
+        assert torch.allclose(
+            sampled_log_probs(grpo.policy, batch, 0.3), batch.old_log_prob, atol=5e-3
+        )
+
+
+def test_a_few_updates_raise_held_out_accuracy():
+    grpo = Session("grpo", "tool-arithmetic").algorithm
+
+    def accuracy():
+        return episode_metrics(grpo.roll_out(grpo.task.validation, 1, "validation"))["pass@1"]
+
+    before = accuracy()
+    for _ in range(6):
+        grpo.step()
+    assert accuracy() > before + 0.15
