@@ -12,7 +12,7 @@ from rl_mind_agents.records import RewardOutput
 RewardFunction = Callable[[Any, Any], RewardOutput | float]
 
 _NUMBER = re.compile(r"(?:(?<![\w)])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?")
-_MARKED = re.compile(r"<answer>([^<]*)</answer>|\\boxed\{((?:[^{}]|\{[^{}]*\})*+)\}|####(.*)")
+_MARKED = re.compile(r"<answer>([^<]*)</answer>|\\boxed\{((?:[^{}]|\{[^{}]*\})*+)\}|####(.*+)\s*\Z")
 
 
 def as_verdict(result: Any) -> tuple[float, dict[str, Any]]:
@@ -32,8 +32,8 @@ def judge(function: RewardFunction, task: Any, action: Any) -> tuple[float, dict
 def answer_reward(task: Mapping[str, Any], reply: str) -> RewardOutput:
     """1 if the reply gives the task's `answer`, or one of a list of answers; otherwise 0.
 
-    Only the last `<answer>`, `\\boxed{}` or `####` counts, if there is one. A number is compared
-    with the last number given, and text with the whole text, ignoring case and a full stop.
+    Only the last `<answer>`, `\\boxed{}` or closing `####` line counts, if there is one. A number
+    is compared with the last number given, and text with all of it, ignoring case and a full stop.
     """
     given = _final_answer(split_reasoning(str(reply))[1])
     answers = task["answer"] if isinstance(task["answer"], list) else [task["answer"]]

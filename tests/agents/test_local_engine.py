@@ -127,6 +127,19 @@ def test_concurrent_requests_make_one_batch_per_turn(batches):
     assert batches == [6, sum(len(e.trajectories[0].steps) == 2 for e in episodes)]
 
 
+def test_long_replies_are_batched_and_go_on_in_later_rounds(batches, monkeypatch):
+    def replies():
+        engine = LocalEngine(shared_tiny(), max_tokens=20, max_batch_tokens=30)
+        engine.stop_ids = set()
+        episodes = run([{"question": "12a3"}] * 3, model=engine)
+        return [episode.trajectories[0].steps[0].response_ids for episode in episodes]
+
+    in_one_round = replies()
+    monkeypatch.setattr(sampling, "FIRST_ROUND_TOKENS", 3)
+    assert replies() == in_one_round and list(map(len, in_one_round)) == [20] * 3
+    assert batches[:4] == [1, 1, 1, 3]
+
+
 def test_a_stuck_tool_holds_up_a_batch_only_for_a_while():
     others_are_done = threading.Event()
 

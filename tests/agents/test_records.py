@@ -90,6 +90,7 @@ def test_a_termination_event_crosses_processes():
         (1e-5, "0.00001", True),
         (0, "", False),
         ("Working... #### 18", "18", True),
+        (18, "#### Step 1\nIt is 18.", True),
         ("Paris", " paris.\n", True),
         ("Paris", "Lyon or Paris", False),
         (["Paris", "Lutetia"], "<answer>Lutetia</answer>", True),

@@ -156,6 +156,16 @@ def test_a_crashed_verifier_is_not_a_reward_of_zero(failure, caplog):
     assert [each.reward for each in group_episodes(episodes)[0].trajectories] == [1, 2]
 
 
+def test_a_step_that_cannot_be_copied_spoils_only_its_episode():
+    class Leaks(Pays):
+        def step(self, action):
+            return None, 1, True, {"lock": self.task["lock"]}
+
+    tasks = [{"lock": threading.Lock()}, {"lock": None}]
+    episodes = run(tasks, arguments={**TURNS, "env_cls": Leaks})
+    assert [episode.termination_reason for episode in episodes] == ["error", "env_done"]
+
+
 def test_only_errors_are_retried():
     attempts = itertools.count()
     flaky = Scripted(lambda text: "fine" if next(attempts) == 2 else 1 / 0)
@@ -194,6 +204,8 @@ def test_misuse_is_refused_at_once():
         AgentExecutionEngine(ChatAgent, Unsafe, rollout_engine=Scripted())
     with pytest.raises(TypeError, match="max_stepz"):
         AgentWorkflowEngine(MultiTurnWorkflow, {**TURNS, "max_stepz": 1}, Scripted())
+    with pytest.raises(TypeError, match="rewardz"):
+        run([], arguments={**TURNS, "env_args": {"rewardz": []}})
     with pytest.raises(ValueError, match="1 task_ids for 2 tasks"):
         run([{}, {}], ids=["a"])
     assert run([]) == []

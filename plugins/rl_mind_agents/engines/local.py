@@ -17,6 +17,7 @@ from rl_mind_agents.parsers.chat import ChatTemplateParser
 from rl_mind_agents.records import Message, ModelOutput, TerminationEvent, TerminationReason
 
 SETTINGS = ("max_tokens", "temperature", "top_p", "top_k", "seed", "tools")
+MAX_TOKENS = 256
 QUIET_TURNS = 20  # of the event loop: enough for a rollout to get from one await to its next
 
 
@@ -31,7 +32,7 @@ class LocalEngine(RolloutEngine):
         accumulate_reasoning: keep earlier reasoning in the prompt, so that each turn extends
             the last.
         seed: for requests made outside a workflow engine, which seeds each rollout itself.
-        sampling: defaults for `max_tokens`, `temperature`, `top_p`, `top_k` and `tools`.
+        sampling: defaults for `max_tokens` (256), `temperature`, `top_p`, `top_k` and `tools`.
     """
 
     def __init__(
@@ -46,7 +47,7 @@ class LocalEngine(RolloutEngine):
         seed: int = 0,
         **sampling: Any,
     ):
-        self.sampling = {"max_tokens": 256, **_checked(sampling)}
+        self.sampling = _checked(sampling)
         self.policy = model if isinstance(model, LanguageModel) else LanguageModel.load(model)
         self.chat_parser = chat_parser or ChatTemplateParser.get_parser(self.policy.tokenizer)
         longest = self.policy.context_length - 1
@@ -62,7 +63,7 @@ class LocalEngine(RolloutEngine):
         self._server: asyncio.Task[None] | None = None
 
     async def get_model_response(self, messages: Sequence[Message], **sampling: Any) -> ModelOutput:
-        settings = self.sampling | _checked(sampling)
+        settings = {"max_tokens": MAX_TOKENS, **self.sampling, **_checked(sampling)}
         prompt, prompt_ids = self._prompt(messages, settings.pop("tools", None))
         if len(prompt_ids) > self.max_prompt_length:
             raise TerminationEvent(TerminationReason.MAX_PROMPT_LENGTH_EXCEEDED)
@@ -124,8 +125,8 @@ class LocalEngine(RolloutEngine):
             # In an order that owes nothing to timing, so that a seed gives the same bits.
             requests = sorted(self._waiting, key=lambda request: request[0].seed)
             self._waiting = []
-            prompts = [sample.prompt_ids for sample, _ in requests]
-            growth = [sample.max_tokens for sample, _ in requests]
+            prompts = [sample.prompt_ids + sample.token_ids for sample, _ in requests]
+            growth = [sample.allowance for sample, _ in requests]
             for members in split_into_trees(prompts, self.max_batch_tokens, growth):
                 await self._answer([requests[i] for i in members])
 
@@ -136,9 +137,13 @@ class LocalEngine(RolloutEngine):
             for _, future in batch:
                 if not future.done():
                     future.set_exception(error)
-        for _, future in batch:
-            if not future.done():
+        for sample, future in batch:
+            if future.done():
+                continue
+            if sample.is_finished(self.stop_ids):
                 future.set_result(None)
+            else:
+                self._waiting.append((sample, future))
 
     async def _let_requests_gather(self) -> None:
         """Wait until every rollout that is able to has asked for its next reply."""

@@ -66,7 +66,7 @@ class OpenAIEngine(RolloutEngine):
             await client.close()
 
     async def get_model_response(self, messages: Sequence[Message], **sampling: Any) -> ModelOutput:
-        settings = self.sampling | sampling
+        settings = {**self.sampling, **sampling}
         if self.send_seed and (rollout := current_rollout.get()):
             settings.setdefault("seed", rollout.next_seed())
         if settings.get("tools"):

@@ -3,7 +3,7 @@
 import contextlib
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -11,6 +11,9 @@ from rl_mind_agents.records import Message, ModelOutput
 
 
 class RolloutEngine(ABC):
+    sampling: Mapping[str, Any] = {}
+    """The settings that it was given for every request."""
+
     @abstractmethod
     async def get_model_response(self, messages: Sequence[Message], **sampling: Any) -> ModelOutput:
         """The model's next reply. A prompt that is too long raises `TerminationEvent`."""

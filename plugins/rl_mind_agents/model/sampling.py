@@ -13,6 +13,7 @@ from rl_mind_agents.model.attention import TreeMemory
 from rl_mind_agents.model.policy import LanguageModel
 from rl_mind_agents.model.tree import PrefixTree
 
+FIRST_ROUND_TOKENS = 128
 GUESSES_PER_READ = 40
 NODES_PER_READ = 512  # bounds the memory that a long prompt needs
 
@@ -44,15 +45,27 @@ class Sample:
             raise ValueError(f"top_p must be above 0 and at most 1, got {self.top_p}")
         if self.top_k is not None:
             require_count("top_k", self.top_k)
+        # Its own, so that a reply does not depend on which others are drawn beside it.
+        self.rng = random.Random(self.seed)
+
+    @property
+    def allowance(self) -> int:
+        """How many tokens one round may add. Most replies are far shorter than `max_tokens`, so a
+        batch sets room aside for a short one, and the few long ones go on in another."""
+        drawn = len(self.token_ids)
+        return min(self.max_tokens - drawn, max(FIRST_ROUND_TOKENS, 2 * drawn))
+
+    def is_finished(self, stop_ids: Collection[int]) -> bool:
+        has_stopped = bool(self.token_ids) and self.token_ids[-1] in stop_ids
+        return has_stopped or self.is_abandoned or len(self.token_ids) == self.max_tokens
 
 
 @torch.inference_mode()
 def draw(policy: LanguageModel, samples: Sequence[Sample], stop_ids: Collection[int]) -> None:
-    """Extend each sample until it draws a stop token, which it keeps, or reaches `max_tokens`."""
+    """Extend each sample until it draws a stop token, which it keeps, or uses its `allowance`."""
     tree, memory, n_read = PrefixTree(), TreeMemory(), 0
-    tips = {i: tree.insert(sample.prompt_ids)[-1] for i, sample in enumerate(samples)}
-    # A stream for each, so that a reply does not depend on which others are drawn beside it.
-    streams = [random.Random(sample.seed) for sample in samples]
+    tips = {i: tree.insert(s.prompt_ids + s.token_ids)[-1] for i, s in enumerate(samples)}
+    last_lengths = [len(sample.token_ids) + sample.allowance for sample in samples]
     while tips := {i: node for i, node in tips.items() if not samples[i].is_abandoned}:
         children = _add_guesses(tree, {node: samples[i] for i, node in tips.items()})
         logits = _read_new_nodes(policy, tree, memory, n_read, {*tips.values(), *children.values()})
@@ -64,8 +77,8 @@ def draw(policy: LanguageModel, samples: Sequence[Sample], stop_ids: Collection[
                 key = (node, sample.temperature, sample.top_p, sample.top_k)
                 if key not in distributions:
                     distributions[key] = _distribution(logits[node], sample)
-                token = _draw_token(sample, *distributions[key], streams[i])
-                if token in stop_ids or len(sample.token_ids) == sample.max_tokens:
+                token = _draw_token(sample, *distributions[key])
+                if token in stop_ids or len(sample.token_ids) == last_lengths[i]:
                     del tips[i]
                     break
                 if (node, token) not in children:
@@ -73,11 +86,12 @@ def draw(policy: LanguageModel, samples: Sequence[Sample], stop_ids: Collection[
                 tips[i] = children[node, token]
 
 
-def _draw_token(sample: Sample, log_probs: Tensor, cumulative: Tensor, rng: random.Random) -> int:
+def _draw_token(sample: Sample, log_probs: Tensor, cumulative: Tensor) -> int:
     if sample.temperature == 0:
         token = int(log_probs.argmax())
     else:
-        token = int(torch.searchsorted(cumulative, rng.random() * cumulative[-1], right=True))
+        threshold = sample.rng.random() * cumulative[-1]
+        token = int(torch.searchsorted(cumulative, threshold, right=True))
     sample.token_ids.append(token)
     sample.logprobs.append(log_probs[token].item())
     return token

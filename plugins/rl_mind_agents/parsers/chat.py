@@ -94,7 +94,7 @@ class ChatTemplateParser:
 
     def encode(self, text: str) -> list[int]:
         whole = text.encode(errors="replace").decode()  # JSON can spell half a surrogate pair
-        return list(self.tokenizer.encode(whole, add_special_tokens=False))
+        return list(self.tokenizer.encode(whole, add_special_tokens=False, verbose=False))
 
     def decode(self, token_ids: Sequence[int]) -> str:
         return self.tokenizer.decode(

@@ -2,6 +2,7 @@
 
 import json
 import math
+import numbers
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -76,9 +77,9 @@ def _has_question(task: Task) -> bool:
 
 
 def _is_answer(answer: Any) -> bool:
-    if isinstance(answer, float):
-        return math.isfinite(answer)
-    return isinstance(answer, int) or (isinstance(answer, str) and bool(answer.strip()))
+    if isinstance(answer, numbers.Real):
+        return isinstance(answer, int) or math.isfinite(answer)
+    return isinstance(answer, str) and bool(answer.strip())
 
 
 def _values(path: Path) -> Iterator[tuple[int, Any]]:

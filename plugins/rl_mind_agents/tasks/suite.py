@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -31,7 +32,8 @@ class TaskSuite:
 
 
 def fingerprint(value: Any) -> str:
-    text = json.dumps(value, default=lambda other: type(other).__name__, skipkeys=True)
+    """The same in every process, so it leaves out the memory address in an object's `repr`."""
+    text = json.dumps(value, default=lambda o: re.sub(r" at 0x\w+", "", repr(o)), skipkeys=True)
     return hashlib.sha256(text.encode()).hexdigest()
 
 

@@ -1,6 +1,7 @@
 """What every workflow shares: deadlines, failures, and turning steps into a scored episode."""
 
 import asyncio
+import contextlib
 import copy
 import functools
 import itertools
@@ -127,7 +128,9 @@ class Workflow(ABC):
             if (running := asyncio.current_task()) and running.cancelling():
                 raise  # the caller is stopping everything
             reason = TerminationReason.TIMEOUT if deadline.expired() else TerminationReason.ERROR
-            episode = self._gather(reason)
+            episode = Episode(uid, task, reason)
+            with contextlib.suppress(Exception):  # gathering may be what failed
+                episode = self._gather(reason)
             episode.info["error"] = describe_error(error)
         return episode
 

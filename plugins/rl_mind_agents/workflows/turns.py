@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -36,6 +37,8 @@ class MultiTurnWorkflow(Workflow):
         self.agent = agent_cls(**(agent_args or {}))
         self.env_cls = env_cls
         self.env_args = dict(env_args or {})
+        if getattr(env_cls.from_dict, "__func__", None) is vars(BaseEnv)["from_dict"].__func__:
+            inspect.signature(env_cls).bind_partial(**self.env_args)  # it would drop a misspelt one
         self.max_steps = require_count("max_steps", max_steps)
         self.sampling_params = dict(sampling_params or {})
 
@@ -143,7 +146,8 @@ class CumulativeWorkflow(MultiTurnWorkflow):
         left = self.max_response_length - (length - self._first_length)
         if left <= 0:
             raise TerminationEvent(TerminationReason.MAX_RESPONSE_LENGTH_EXCEEDED)
-        max_tokens = min(left, self.sampling_params.get("max_tokens", left))
+        defaults = {**self.rollout_engine.sampling, **self.sampling_params}
+        max_tokens = min(left, defaults.get("max_tokens") or left)
         return {**self.sampling_params, "max_tokens": max_tokens}
 
     def count_prompt_tokens(self) -> int:
