@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 
 from rl_mind.plugins import AlgorithmSpec
 from rl_mind.training import Algorithm, AlgorithmConfig, TrainConfig, derive_seed
+from rl_mind_crn.chemistry.network import IOCRN
 from rl_mind_crn.search.agent import Episodes, build_agent
 from rl_mind_crn.search.designs import Designs
 from rl_mind_crn.search.environments import ParallelEnvironments, build_envs, build_interfaces
@@ -115,9 +117,8 @@ class Designer(Algorithm[DesignerConfig]):
         envs.reset(n_episodes)
         propose = self.policy.sample if self.config.proposals == "policy" else self.policy.guess
         while not envs.done:
-            picks = np.pad(envs.designs.indices, [(0, 0), (0, 1)], constant_values=-1)
             obs = envs.observe(self.observer, self.tensorizer)
-            action = propose(obs, self.tensorizer.tensorize(picks), generator)
+            action = propose(obs, envs.picks(self.tensorizer), generator)
             envs.step(self.actuator.actuate(*action), self.stepper)
         return envs.designs
 
@@ -183,3 +184,10 @@ class Designer(Algorithm[DesignerConfig]):
 
     def snapshot_key(self) -> str:
         return self.hall[0].topology if len(self.hall) else ""
+
+    def export(self, snapshot: dict[str, Any], run_dir: Path) -> None:
+        """The best network as SBML, and the whole hall of fame as text."""
+        best = IOCRN.from_dict(snapshot)
+        self.judge.simulate(best)  # so that the file has the task's first inputs and initial state
+        best.to_sbml(run_dir / "best.xml")
+        (run_dir / "designs.txt").write_text("".join(f"{e}\n\n" for e in self.hall), "utf-8")

@@ -83,7 +83,8 @@ def expand_u_spec(u_spec: Any, n_inputs: int | None) -> list[np.ndarray]:
         case ("linspace", low, high, count):
             count = require_count("the number of doses", count)
             _require_few("doses", count, MAX_SCENARIOS)
-            values = np.linspace(*require_numbers("dose_range", [low, high]), count)
+            low, high = require_numbers("dose_range", [low, high])
+            values = np.linspace(low, high, count)
             return expand_u_spec(("grid", values), 1 if n_inputs is None else n_inputs)
         case ("grid", values):
             values = require_numbers("u_values", values)

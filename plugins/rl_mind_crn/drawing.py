@@ -86,7 +86,7 @@ def draw_network(crn: "IOCRN", axes: Axes) -> None:
             x, y = (places[start] + places[end] + bend * np.array([dy, -dx])) / 2
             backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
             style = {"size": 8, "color": ARROWS[kind]["color"], "bbox": backing, "zorder": 5}
-            axes.text(x, y, f"×{count}", ha="center", va="center", **style)  # type: ignore[arg-type]
+            axes.text(x, y, f"×{count}", ha="center", va="center", **style)
 
     corners = np.array(list(places.values()))
     low, high = corners.min(axis=0) - 0.2, corners.max(axis=0) + 0.2

@@ -38,7 +38,7 @@ class _Canvas:
         if ax is None:
             from matplotlib import pyplot
 
-            size = figsize or (7.5, 0.6 + 2.9 * len(labels))
+            size = figsize or (7.5, 1.3 + 2.2 * len(labels))
             _, ax = pyplot.subplots(len(labels), figsize=size, layout="constrained")
         self.panels, self.alpha = np.ravel(ax), alpha
         if len(self.panels) != len(labels):

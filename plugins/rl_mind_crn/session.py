@@ -83,6 +83,11 @@ class Session:
         self._generator = torch.Generator().manual_seed(seed)
         self._sample_conditions: dict[str, Any] = {}
 
+    @property
+    def designer(self) -> Designer:
+        """The algorithm that the core trains."""
+        return self.core.algorithm
+
     @staticmethod
     def from_config(
         cfg: Config, task: TaskSpec, device: str | None = None, logger: Any = None
@@ -146,7 +151,7 @@ class Session:
         assert envs.hall_of_fame.judge is not None
         with borrowed_process(self.n_cpus):
             for done in range(0, remaining, SAMPLES_AT_ONCE):
-                self.core.algorithm.roll_out(
+                self.designer.roll_out(
                     envs, self._generator, min(SAMPLES_AT_ONCE, remaining - done)
                 )
                 envs.get_reward(envs.hall_of_fame.judge.reward)

@@ -13,7 +13,6 @@ from rl_mind import training
 from rl_mind.checks import require_count, suggest
 from rl_mind.training.runtime import deferred_interrupt
 from rl_mind_crn import checkpoint, plots
-from rl_mind_crn.algorithm import Designer
 from rl_mind_crn.chemistry.network import IOCRN
 from rl_mind_crn.config import Config, Configurator
 from rl_mind_crn.search.environments import log_metrics
@@ -40,7 +39,6 @@ class Trainer:
         self.s = session
         self.state = TrainState()
         self.core = training.Trainer(session.core, save=False)
-        self._designer: Designer = session.core.algorithm
         self._loaded: list[Any] | None = None
 
     @property
@@ -50,7 +48,7 @@ class Trainer:
     @property
     def candidates_scored(self) -> int:
         """By training and by polishing."""
-        return self._designer.steps
+        return self.s.designer.steps
 
     def step_epoch(self) -> tuple[float, float]:
         """Roll out a batch, score it and learn from it. Gives its best and its median loss."""
@@ -105,7 +103,7 @@ class Trainer:
         """Spend this many candidates on the rates of the hall of fame. Gives the best loss."""
         if not len(self.hall_of_fame):
             raise ValueError("there is nothing to polish yet: run an epoch first")
-        self._designer.polish(require_count("evaluations", evaluations))
+        self.s.designer.polish(require_count("evaluations", evaluations))
         return self.hall_of_fame[0].loss
 
     def best_crn(self) -> IOCRN | None:
@@ -187,7 +185,7 @@ class Trainer:
         if plot and plot_type not in known:
             raise ValueError(f"unknown plot_type {plot_type!r}. {suggest(plot_type, known)}")
         if not crn.last_task_info:
-            self._designer.judge.simulate(crn)
+            self.s.designer.judge.simulate(crn)
         loss = crn.last_task_info.get("reward")
         print(f"{title}{'' if loss is None else f', loss {loss:.4g}'}\n{crn}")
         # A user's reward function need not simulate anything.

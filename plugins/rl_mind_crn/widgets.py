@@ -16,7 +16,7 @@ from rl_mind_crn.tasks.spec import TaskSpec, loss_and_info
 def design_figure(crn: IOCRN) -> Figure:
     """A simulated network's graph, beside its outputs over time."""
     figure = Figure(figsize=(10.5, 4), layout="constrained")
-    left, right = figure.subfigures(1, 2, width_ratios=[1, 1.2])
+    left, right = figure.subfigures(1, 2, width_ratios=[1, 1.2], squeeze=False)[0]
     crn.plot_network(ax=left.add_subplot())
     panels = right.subplots(len(crn.output_labels), squeeze=False)[:, 0]
     crn.plot_transient_response(ax=panels)

@@ -17,7 +17,7 @@ from rl_mind_crn.search.polishing import tune_rates
 
 
 def rolled_out(n=500, task=None, **overrides):
-    designer = small_trainer(task, **overrides).s.core.algorithm
+    designer = small_trainer(task, **overrides).s.designer
     return designer, designer.roll_out(designer.envs, designer.generator, n)
 
 

@@ -284,6 +284,7 @@ REFUSED = {
     "ic must be 'zero'": lambda: quick_task(ic="ones"),
     "each row of ic": lambda: quick_task(ic=("values", [[1, 2]])),
     "raise LARGE_NUMBER": lambda: quick_task(ic=("constant", 1e5)),
+    "a target is 20000": lambda: quick_task(target=2e4),
     "weights must have shape": lambda: quick_task(weights=("custom", [1, 2])),
     "weights must be 'transient'": lambda: quick_task(weights="late"),
     "norm must be 1 or 2": lambda: quick_task(norm=3),

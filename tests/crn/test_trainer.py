@@ -4,6 +4,7 @@ import dataclasses
 import json
 import math
 import signal
+from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -52,11 +53,12 @@ def test_overrides_are_merged_into_a_copy():
     changed = Configurator.with_overrides(
         cfg,
         agent={"risk_scheduler": {"risk": 0.5}},
-        task={"u_values": [2]},
+        task={"u_values": [2], "ic_spec": ("constant", 3)},
         solver=crn.SolverCfg("BDF"),
     )
     assert changed.agent.risk_scheduler == {**cfg.agent.risk_scheduler, "risk": 0.5}
     assert (len(changed.task.u_list), changed.solver.algorithm) == (1, "BDF")
+    assert changed.task.ic.values.tolist() == [[3, 3, 3]]
     assert (len(cfg.task.u_list), cfg.agent.risk_scheduler["risk"]) == (4, 0.95)
     assert (changed.train.hall_of_fame_size, changed.policy.constraint_strength) == (50, math.inf)
     assert dataclasses.is_dataclass(changed.train) and changed.train is not cfg.train
@@ -280,6 +282,9 @@ def test_the_command_line_trains_pauses_and_resumes():
     whole, _ = result(*train), result(*train, "--stop-after", 50, "--out", "paused")
     resumed = result("resume", "paused")
     assert all(whole[key] == resumed[key] for key in ("steps", "eval_return", "weights_sha256"))
+    designs = Path("paused/designs.txt").read_text("utf-8")
+    assert designs.startswith(f"Loss {-whole['eval_return']:.4g}") and designs.count("Loss") == 3
+    assert Path("paused/best.xml").read_text("utf-8").count("<reaction ") >= 6
     assert "solver.search_rtol = 0.0001" in cli(*train, "--describe").output
     assert "Did you mean 'rpa'" in cli("train", "crn-reinforce", "rap").output
 

@@ -50,7 +50,7 @@ class ReactionLibrary:
         return self.reaction(index)
 
     def reaction(self, index: int, rate: float | None = None) -> MassAction:
-        return MassAction(*self.pairs[index], params=[rate])  # type: ignore[list-item]
+        return MassAction(*self.pairs[index], params=[rate])
 
     def index(self, reaction: MassAction | str) -> int:
         """Of the reaction with this stoichiometry, whatever its rate and input."""

@@ -101,7 +101,7 @@ class IOCRN(Plots):
 
     def clone(self) -> Self:
         """An independent copy that has not been simulated."""
-        keep = {id(self.library): self.library, id(self.last_task_info): {}}
+        keep: dict[int, Any] = {id(self.library): self.library, id(self.last_task_info): {}}
         return copy.deepcopy(self, keep)
 
     def as_batch(self, order: int = 1) -> NetworkBatch:

@@ -118,6 +118,11 @@ class ParallelEnvironments:
     def observe(self, observer: Observer, tensorizer: Tensorizer) -> Tensor:
         return tensorizer.tensorize(observer.observe(self.template, self.designs))
 
+    def picks(self, tensorizer: Tensorizer) -> Tensor:
+        """The reactions added so far, then -1. An observation does not show their order."""
+        padded = np.pad(self.designs.indices, [(0, 0), (0, 1)], constant_values=-1)
+        return tensorizer.tensorize(padded)
+
     def step(self, actions: Actions, stepper: Stepper) -> None:
         if self.done:
             raise RuntimeError("these episodes are over: call reset()")

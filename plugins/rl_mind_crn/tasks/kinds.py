@@ -124,6 +124,8 @@ class Tracking(_BuiltInKind):
     def make_reward_fn(self, task: TaskSpec, overrides: Overrides) -> Reward:
         experiment = self.build_experiment(task, overrides)
         targets = self.targets(task, overrides, experiment)
+        if targets.max() >= experiment.large:  # a runaway would be the best design
+            raise ValueError(f"a target is {targets.max():g}: LARGE_NUMBER must be well above it")
         return Reward(experiment, self.error(task, overrides, targets), targets)
 
 

@@ -20,6 +20,7 @@ from rl_mind_crn.tasks.spec import RewardFn, TaskSpec, loss_and_info
 # The field of a TaskSpec that each key of `params` fills.
 _FIELDS = {f.name: f.name for f in dataclasses.fields(TaskSpec) if f.name in MEANINGS}
 _FIELDS |= {"ic": "ic_spec", "weights": "weights_spec", "n_inputs": "n_inputs"}
+_ALIASES = {"ic_spec": "ic", "weights_spec": "weights"}
 
 
 def make_task(
@@ -39,7 +40,8 @@ def make_task(
     attach(library, template)
     template.as_batch()  # every rate must be known
 
-    params = {key: value for key, value in (params or {}).items() if value is not None}
+    params = {_ALIASES.get(key, key): value for key, value in (params or {}).items()}
+    params = {key: value for key, value in params.items() if value is not None}
     _check_keys(params, handler)
     fields = {_FIELDS[key]: value for key, value in params.items() if key in _FIELDS}
     if fields.setdefault("n_inputs", template.num_inputs) != template.num_inputs:
@@ -72,12 +74,11 @@ def _check_keys(params: Mapping[str, Any], handler: TaskKindBase) -> None:
 
 def with_params(task: TaskSpec, changes: Mapping[str, Any]) -> TaskSpec:
     """The task made afresh with these params changed. New inputs replace old ones in any form."""
-    changes = {
-        key.removesuffix("_spec") if key != "u_spec" else key: v for key, v in changes.items()
-    }
     about_inputs = {"u_list", "u_spec", "u_values", "dose_range"}
     dropped = {"u_list", "u_spec"} if about_inputs & changes.keys() else set()
-    params = {key: value for key, value in task.params.items() if key not in dropped} | changes
+    params = {key: value for key, value in task.params.items() if key not in dropped} | dict(
+        changes
+    )
     kind = params.pop("kind", task.kind)
     params |= params.pop("params", {})
     return make_task(
@@ -95,12 +96,14 @@ def make_reward_fn_with_overrides(
 ) -> RewardFn:
     """The task's reward function under other conditions. The task is left as it is."""
     given = {"u_list": u_list, "ic_spec": ic_spec, "weights_spec": weights_spec, **kwargs}
-    for short in ("ic", "weights"):  # as `params` spells them
+    for long, short in _ALIASES.items():
         if given.get(short) is not None:
-            given[f"{short}_spec"] = given.pop(short)
+            given[long] = given.pop(short)
     overrides = {key: value for key, value in given.items() if value is not None}
     if overrides.keys() & {"t_f", "n_t"}:
-        grid = {key: overrides.pop(key) for key in ("t_f", "n_t") if key in overrides}
+        grid: dict[str, Any] = {
+            key: overrides.pop(key) for key in ("t_f", "n_t") if key in overrides
+        }
         task = with_params(task, grid)
     return get_task_kind(task.kind).make_reward_fn(task, overrides)
 
