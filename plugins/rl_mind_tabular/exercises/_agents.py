@@ -90,6 +90,7 @@ def one_step(rng: np.random.Generator) -> Iterator[Case]:
 
 
 def later_rewards(rng: np.random.Generator) -> Iterator[Case]:
+    yield _probe(rng, "DelayedReward", 1)
     for sign, gamma in [(1, 0.5), (-1, 0.5), (1, 1.0), (1, 0.0)]:
         scale = sign * abs(number(rng))
         yield _probe(rng, "DelayedReward", 6, reward_scale=scale, gamma=gamma, step_size=0.5)
@@ -97,6 +98,7 @@ def later_rewards(rng: np.random.Generator) -> Iterator[Case]:
 
 
 def time_limits(rng: np.random.Generator) -> Iterator[Case]:
+    yield _probe(rng, "TimeLimit", 1, reward_scale=abs(number(rng)), step_size=0.5)
     yield _probe(rng, "TimeLimit", 4, time_limit=2, step_size=0.5)
     yield _probe(rng, "DelayedReward", 6, time_limit=2, step_size=0.5)  # both flags at once
     yield _probe(rng, "TimeLimit", 60, time_limit=2, step_size=1.0)  # reaches the true values
