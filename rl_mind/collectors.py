@@ -3,8 +3,7 @@
 They need only `num_envs`, `same_step_reset`, `reset()` and `step(actions)` of the environment.
 """
 
-from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 import torch
 from torch import Tensor
@@ -44,8 +43,7 @@ def _without(batch: Any, unwanted: Tensor) -> Any:
     return map_tensors(lambda tensor: tensor.index_select(0, rows.to(tensor.device)), batch)
 
 
-@dataclass(slots=True)
-class _Position:
+class _Position(NamedTuple):
     """Where a collector left its environment: what it saw there, in which one, and when."""
 
     obs: Obs
@@ -79,7 +77,7 @@ class Collector(Generic[ActionT]):
 
     def _start_episodes_if_needed(self) -> None:
         """At first, and whenever someone else has moved the environment."""
-        left_at = self._left_at
+        left_at = _Position(*self._left_at)  # a pickled collector may hold a bare tuple
         if self._obs is not None and self._obs is not left_at.obs:
             self._resetting = None  # a program has reset it, and told us where it stands
         elif self._obs is None or self._env_position() != (left_at.recipe, left_at.clock):
@@ -109,13 +107,12 @@ class Collector(Generic[ActionT]):
             "steps": self.steps,
             "obs": self._obs,
             "resetting": self._resetting,
-            "clock": self._left_at.clock,
+            "clock": _Position(*self._left_at).clock,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.steps, self._obs, self._resetting = state["steps"], state["obs"], state["resetting"]
-        self._remember_position()
-        self._left_at.clock = state["clock"]
+        self._left_at = _Position(self._obs, self._env_position()[0], state["clock"])
 
 
 class TransitionCollector(Collector[ActionT]):

@@ -59,9 +59,9 @@ class AnswerKey:
         if not failures:
             return Report(name, points, topics, output=output)
         # Wrong values alone decide what is shown and named: wrong gradients come with them.
-        call, difference = min(failures, key=lambda failure: not failure[1].in_values)
-        known = self._recognise(actual, by_values_alone=difference.in_values)
-        explanation = explain(call, difference, (known.name, known.hint) if known else None)
+        failures.sort(key=lambda failure: not failure[1].in_values)
+        known = self._recognise(actual, by_values_alone=failures[0][1].in_values)
+        explanation = explain(failures, (known.name, known.hint) if known else None)
         return Report(name, points, topics, known.name if known else None, explanation, output)
 
     def _recognise(

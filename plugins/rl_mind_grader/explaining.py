@@ -14,8 +14,9 @@ from rl_mind_grader.running import NOT_WRITTEN
 MAX_NUMBERS_SHOWN = 64
 
 
-def explain(call: Call, difference: Difference, mistake: tuple[str, str] | None) -> str:
-    """`mistake` is the name and the hint of a known one."""
+def explain(failures: list[tuple[Call, Difference]], mistake: tuple[str, str] | None) -> str:
+    """The first failure in full. `mistake` is the name and the hint of a known one."""
+    call, difference = failures[0]
     verdict = f"Your function {difference.summary}"
     if difference.summary == NOT_WRITTEN:
         return verdict
@@ -24,10 +25,11 @@ def explain(call: Call, difference: Difference, mistake: tuple[str, str] | None)
     parts = ["\n".join([f"The smallest input that fails ({call.topic}):", *inputs]), verdict]
     expected, actual = difference.expected, difference.actual
     if expected is not None and actual is not None and max(expected.size, actual.size) > 1:
-        if call.cells is not None and _is_per_state(call.cells, expected, actual):
-            parts.append(_two_grids(call.cells, expected, actual))
-        else:
-            parts[-1] += f"\n  expected {show(expected)}\n  yours    {show(actual)}"
+        parts[-1] += f"\n  expected {show(expected)}\n  yours    {show(actual)}"
+    for on_grid, wrong in failures:
+        if grids := _two_grids(on_grid.cells, wrong.expected, wrong.actual):
+            parts.append(f"On {'this' if on_grid is call else 'a larger case, a'} maze{grids}")
+            break
     if mistake is not None:
         parts.append(f"Known mistake: {mistake[0]}\n{textwrap.fill(mistake[1], 88)}")
     return "\n\n".join(parts)
@@ -64,14 +66,16 @@ def _show_array(array: np.ndarray) -> str:
     return " ".join(text.split())[:1000]
 
 
-def _is_per_state(cells: np.ndarray, expected: np.ndarray, actual: np.ndarray) -> bool:
-    is_a_table = expected.shape == actual.shape and expected.ndim in (1, 2)
-    return is_a_table and len(expected) - (cells.max() + 1) in (0, 1)  # perhaps an absorbing state
-
-
-def _two_grids(cells: np.ndarray, expected: np.ndarray, actual: np.ndarray) -> str:
+def _two_grids(
+    cells: np.ndarray | None, expected: np.ndarray | None, actual: np.ndarray | None
+) -> str | None:
+    """None unless both have a row for each state, and perhaps one for an absorbing state."""
+    if cells is None or expected is None or actual is None or expected.shape != actual.shape:
+        return None
+    if expected.ndim not in (1, 2) or len(expected) - cells.max() not in (1, 2):
+        return None
     differs = ~np.isclose(actual, expected, 1e-4, 1e-4, equal_nan=True)
-    title = "On the maze"
+    title = ""
     if expected.ndim == 2:
         action = np.argwhere(differs)[0, 1] if differs.any() else 0
         expected, actual, differs = (array[:, action] for array in (expected, actual, differs))

@@ -23,7 +23,7 @@ def course() -> None:
 @click.argument("directory", metavar="DIR", type=FOLDER)
 @click.option("--instructor", is_flag=True, help="Add an nbgrader course, with the solutions.")
 def init(directory: Path, instructor: bool) -> None:
-    """Copy the chapters and assignments to DIR. What you have changed there is never overwritten."""
+    """Copy the chapters and assignments to DIR. Your changes there are never overwritten."""
     added = init_course(directory, instructor=instructor)
     for path in added:
         click.echo(f"wrote {path}")

@@ -10,7 +10,7 @@ from typing import Any
 
 import nbformat
 from nbgrader import api, preprocessors
-from nbgrader.utils import parse_utc, setenv
+from nbgrader.utils import parse_utc
 from sqlalchemy import event, exc
 
 from rl_mind_grader.classroom.assignment import Assignment
@@ -49,11 +49,12 @@ class Standing:
 def open_gradebook(assignment: Assignment) -> Iterator["Gradebook"]:
     layout = assignment.course.layout
     # A new gradebook runs the program `alembic`, and this environment may not be activated.
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
+    scripts, path = sysconfig.get_path("scripts"), os.environ.get("PATH", "")
+    if scripts not in path.split(os.pathsep):
+        os.environ["PATH"] = os.pathsep.join([scripts, path])
     try:
         with warnings.catch_warnings(action="ignore", category=exc.SAWarning):
-            with setenv(PATH=path):
-                book = api.Gradebook(layout.db_url, layout.course_id)
+            book = api.Gradebook(layout.db_url, layout.course_id)
             with book:
                 yield Gradebook(book, assignment)
     except exc.DatabaseError as error:
