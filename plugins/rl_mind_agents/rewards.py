@@ -2,6 +2,7 @@
 
 import numbers
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
@@ -11,6 +12,7 @@ from rl_mind_agents.records import RewardOutput
 
 RewardFunction = Callable[[Any, Any], RewardOutput | float]
 
+_TYPOGRAPHY = str.maketrans("−‘’“”", "-''\"\"")
 _NUMBER = re.compile(r"(?:(?<![\w)])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?")
 _MARKED = re.compile(r"<answer>([^<]*)</answer>|\\boxed\{((?:[^{}]|\{[^{}]*\})*+)\}|####(.*+)\s*\Z")
 
@@ -48,7 +50,8 @@ def _as_text(answer: Any) -> str:
 def _final_answer(text: str) -> str:
     marked = _MARKED.findall(text)
     answer = "".join(marked[-1]) if marked else text
-    return " ".join(answer.replace("\u2212", "-").casefold().split()).removesuffix(".")
+    plain = unicodedata.normalize("NFC", answer).translate(_TYPOGRAPHY)
+    return " ".join(plain.casefold().split()).removesuffix(".")
 
 
 def _matches(given: str, expected: str) -> bool:

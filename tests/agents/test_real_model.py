@@ -1,10 +1,12 @@
 """SmolLM2-135M-Instruct, downloaded by name. benchmarks/agents_learning.py does the whole run."""
 
+import statistics
+
 import pytest
 import torch
 
 from rl_mind.training import Session
-from rl_mind_agents import TokenBatch, episode_metrics
+from rl_mind_agents import TokenBatch
 from rl_mind_agents.learning.update import sampled_log_probs
 
 pytestmark = pytest.mark.slow
@@ -31,13 +33,7 @@ def test_two_turns_make_one_row_in_the_models_own_template():
         )
 
 
-def test_a_few_updates_raise_held_out_accuracy():
+def test_a_few_updates_raise_the_accuracy_on_new_questions():
     grpo = Session("grpo", "tool-arithmetic").algorithm
-
-    def accuracy():
-        return episode_metrics(grpo.roll_out(grpo.task.validation, 1, "validation"))["pass@1"]
-
-    before = accuracy()
-    for _ in range(6):
-        grpo.step()
-    assert accuracy() > before + 0.15
+    shares = [grpo.step()["pass@1"] for _ in range(6)]  # no question comes up twice
+    assert statistics.fmean(shares[2:]) > statistics.fmean(shares[:2]) + 0.15

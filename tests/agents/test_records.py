@@ -91,6 +91,7 @@ def test_a_termination_event_crosses_processes():
         (0, "", False),
         ("Working... #### 18", "18", True),
         (18, "#### Step 1\nIt is 18.", True),
+        ("Co\u0302te\xa0d’Ivoire", "Côte d'Ivoire", True),
         ("Paris", " paris.\n", True),
         ("Paris", "Lyon or Paris", False),
         (["Paris", "Lutetia"], "<answer>Lutetia</answer>", True),
