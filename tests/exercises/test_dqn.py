@@ -161,6 +161,7 @@ def update_row_by_row(online, target, optimizer, *batch, gamma, double):
 class TestDqnUpdate(ExerciseConformance):
     exercise = "dqn_update"
     solutions = (update_by_indexing, update_row_by_row)
+    seeds = (0, 1, 203)  # the last has a batch whose gradient is exactly zero
 
 
 class AgentWithATable:

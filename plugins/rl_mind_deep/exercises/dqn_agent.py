@@ -120,7 +120,7 @@ class _NeverBootstraps(DQNAgent):
 
 
 class _AlwaysBootstraps(DQNAgent):
-    def update(self, *batch: Tensor) -> None:  # type: ignore[override]
+    def update(self, *batch: Tensor) -> None:
         obs, action, reward, next_obs, terminated = batch
         super().update(obs, action, reward, next_obs, torch.zeros_like(terminated))
 

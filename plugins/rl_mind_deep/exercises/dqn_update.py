@@ -158,5 +158,5 @@ EXERCISE = Exercise(
         "double DQN, with terminations": functools.partial(_cases, True, True),
     },
     mistakes=MISTAKES,
-    differentiable=["online", "target"],
+    differentiable=["target"],
 )

@@ -24,9 +24,8 @@ def _cases(
             done = torch.zeros(steps, copies, dtype=torch.bool)
             for copy in range(copies):
                 # One ending comes early enough to cut a sum short by two steps, if n allows.
-                done[[rng.integers(max(1, steps - 2)), rng.integers(steps)][: 1 + copy], copy] = (
-                    ends
-                )
+                done[int(rng.integers(max(1, steps - 2))), copy] = ends
+                done[int(rng.integers(steps)), copy] |= ends and copy > 0
             yield {
                 "reward": round_numbers(rng, steps, copies),
                 "done": done,

@@ -16,8 +16,8 @@ SMALL, LARGE = [0.5, -0.25, -0.75, 0.0], [3.0, -2.0, -1.5, 1.0, 20.0]
 
 
 def _cases(errors: list[float], weighted: bool, rng: np.random.Generator) -> Iterator[Case]:
-    batches = [errors[:1], errors[1:2], *(rng.permutation(np.resize(errors, n)) for n in (2, 4, 9))]
-    for error in batches:
+    batches = [rng.permutation(np.resize(errors, n)).tolist() for n in (2, 4, 9)]
+    for error in [errors[:1], errors[1:2], *batches]:
         target = round_numbers(rng, len(error))
         case = {"q_taken": target + torch.tensor(error).float(), "target": target}
         yield case | ({"weight": round_numbers(rng, len(error)).abs() / 4} if weighted else {})
