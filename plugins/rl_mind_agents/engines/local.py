@@ -63,14 +63,15 @@ class LocalEngine(RolloutEngine):
         self._server: asyncio.Task[None] | None = None
 
     async def get_model_response(self, messages: Sequence[Message], **sampling: Any) -> ModelOutput:
-        settings = {"max_tokens": MAX_TOKENS, **self.sampling, **_checked(sampling)}
+        settings: dict[str, Any] = {"max_tokens": MAX_TOKENS, **self.sampling, **_checked(sampling)}
         prompt, prompt_ids = self._prompt(messages, settings.pop("tools", None))
         if len(prompt_ids) > self.max_prompt_length:
             raise TerminationEvent(TerminationReason.MAX_PROMPT_LENGTH_EXCEEDED)
         rollout = current_rollout.get()
         settings.setdefault("seed", rollout.next_seed() if rollout else self._seeds.getrandbits(31))
         room = self.policy.context_length - len(prompt_ids)
-        sample = Sample(prompt_ids, **settings | {"max_tokens": min(settings["max_tokens"], room)})
+        settings["max_tokens"] = min(settings["max_tokens"], room)
+        sample = Sample(prompt_ids, **settings)
         await self._draw(sample)
 
         ids = sample.token_ids

@@ -69,7 +69,7 @@ def collect_reward_and_advantage_from_trajectory_groups(
     groups: Sequence[TrajectoryGroup], config: AlgorithmConfig, collect_advantage: bool = True
 ) -> dict[str, float]:
     """Write each trajectory's advantage on its steps, and give statistics for each role."""
-    metrics = {}
+    metrics: dict[str, float] = {}
     for role in dict.fromkeys(group.group_role for group in groups):
         members = [group for group in groups if group.group_role == role and group.trajectories]
         if not members:

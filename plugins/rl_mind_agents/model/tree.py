@@ -56,7 +56,7 @@ class PrefixTree:
 
 
 def split_into_trees(
-    sequences: Sequence[Sequence[int]], max_nodes: int, growth: Sequence[int] | None = None
+    sequences: Sequence[list[int]], max_nodes: int, growth: Sequence[int] | None = None
 ) -> Iterator[list[int]]:
     """Lists of indices into `sequences`, each making a tree of about `max_nodes` at most.
 

@@ -174,8 +174,8 @@ def as_tool_call(call: Any) -> ToolCall:
     if isinstance(call, ToolCall):
         return call
     call = call.get("function", call)
-    arguments = call.get("arguments") or {}
-    if isinstance(arguments, str):
+    arguments: Any = call.get("arguments") or {}
+    if isinstance(call.get("arguments"), str) and arguments:
         with contextlib.suppress(ValueError, RecursionError):  # else it parses as malformed
             arguments = _DECODER.decode(arguments)
     return ToolCall(call.get("name"), arguments)
