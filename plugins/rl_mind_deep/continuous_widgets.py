@@ -83,7 +83,7 @@ class PromiseChart(LiveCurve):
                     ("too low", "C0", predicted <= collected),
                 ):
                     style = {"color": colour, "alpha": 0.3, "linewidth": 0, "label": name}
-                    axes.fill_between(steps, predicted, collected, where, True, **style)
+                    axes.fill_between(steps, predicted, collected, where, interpolate=True, **style)
                 axes.set_title(f"{label}, seed {seed}", fontsize="medium")
                 axes.grid(alpha=0.3)
             row[0].set_ylabel(self.ylabel)
@@ -148,7 +148,9 @@ def squashing_figure(mean: float, std: float) -> Figure:
     before, after = figure.subplots(1, 2)
     before.plot(raw, gaussian, "k--")
     before.set(title="Before tanh", xlabel="draw $z$", ylabel="density", ylim=(0, None))
-    heights, *_ = after.hist(drawn, 50, (-1, 1), density=True, alpha=0.35, label="20,000 actions")
+    heights, *_ = after.hist(
+        drawn, 50, range=(-1, 1), density=True, alpha=0.35, label="20,000 actions"
+    )
     after.plot(action, gaussian, "k--", label="the Gaussian's density")
     after.plot(action, density, "C1", linewidth=2, label="corrected for the slope")
     after.set(title="After tanh", xlabel=r"action $\tanh z$", ylim=(0, 1.25 * heights.max()))

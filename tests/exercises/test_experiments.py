@@ -1,6 +1,8 @@
 """The exercises on statistics and debugging: right answers pass, and mistakes are named."""
 
+import json
 import statistics
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -129,8 +131,20 @@ class TestMendedAgent(ExerciseConformance):
     exercise = "mended_agent"
     solutions = (MendedWithColumns, TablesInNumpy)
     seeds = range(1)  # each trains sixteen agents on six probes
-    # Where learning starts does not change where it ends, and no loss uses `probabilities`.
-    equivalent_mutants = ("torch.zeros -> torch.ones", "self.actor.detach -> self.actor.clone")
+    equivalent_mutants = (
+        "torch.zeros -> torch.ones",  # where learning starts does not change where it ends
+        "self.actor.detach -> self.actor.clone",  # no loss uses `probabilities`
+        "td_error.square -> td_error.abs",  # without noise, a median is as good as a mean
+    )
+
+    def test_the_assignments_agent_earns_nothing_as_given(self):
+        source = Path(__file__).parents[2] / "assignments/source/12-experiments"
+        cells = json.loads((source / "12-experiments.ipynb").read_bytes())["cells"]
+        (code,) = ("".join(cell["source"]) for cell in cells if cell["id"] == "given-agent")
+        namespace = {"torch": torch, "__name__": "__main__"}
+        exec(code, namespace)
+        report = diagnose("mended_agent", namespace["GivenAgent"])
+        assert (report.score, report.mistake) == (0, "+".join(mended_agent.SYMPTOMS))
 
     @pytest.mark.parametrize("n_bugs", [4, 3, 2, 1])
     def test_each_bug_costs_a_quarter(self, n_bugs):
