@@ -42,7 +42,7 @@ def probabilities_row_by_row(q, epsilon):
 
 
 def probabilities_as_a_cold_softmax(q, epsilon):
-    weights = np.exp(1e4 * (q - q.max(-1)[..., None]))
+    weights = np.exp(1e14 * (q - q.max(-1)[..., None]))
     return (1 - epsilon) * weights / weights.sum(-1)[..., None] + epsilon / q.shape[-1]
 
 

@@ -73,6 +73,10 @@ HINTS = {
     "unfinished-episodes-included": "An episode that is still under way has no return yet.",
     "grouped-by-copy": "The returns are right, but they should be in order of finishing time.",
     "first-episodes-only": "A copy can finish several episodes in one rollout.",
+    "totals-change-after-they-are-stored": "An entry of a tensor is a view of it, not a copy. "
+    "When you reset the running total, the return that you stored is reset too.",
+    "fails-when-no-episode-ends": "If no episode finishes, there is nothing to stack. The result "
+    "should then be an empty tensor.",
 }
 
 
@@ -87,6 +91,10 @@ def _wrong(mistake: str, reward: Tensor, terminated: Tensor, truncated: Tensor) 
         running = totals[t] * ~resets.get(mistake, ends) + is_late * reward[t]
     if mistake == "unfinished-episodes-included":
         return torch.cat([totals[done], totals[-1][~done[-1]]])
+    if mistake == "totals-change-after-they-are-stored":
+        return running.expand_as(done)[done]
+    if mistake == "fails-when-no-episode-ends":
+        return torch.stack(list(totals[done]))
     if mistake == "first-episodes-only":
         return totals[done & (done.cumsum(0) == 1)]
     return totals.T[done.T] if mistake == "grouped-by-copy" else totals[done]

@@ -73,6 +73,8 @@ HINTS = {
     "long-batch-keeps-its-first-rows": "Of a batch longer than the buffer, the last rows are the "
     "newest.",
     "samples-empty-slots": "You sample from slots that nothing has been written to yet.",
+    "samples-up-to-the-position": "Once the buffer has wrapped round, you sample only from the "
+    "slots before the writing position. The later ones hold rows too.",
     "last-slot-never-sampled": "One row is never drawn. torch.randint stops just before its "
     "upper limit.",
     "samples-without-replacement": "A sample may hold a row more than once, and so be larger "
@@ -108,7 +110,11 @@ class _Wrong:
         held = min(self.size(), self.capacity)
         if self.mistake == "samples-without-replacement":
             return self.storage[torch.randperm(held)[:n]]
-        limits = {"samples-empty-slots": self.capacity, "last-slot-never-sampled": held - 1}
+        limits = {
+            "samples-empty-slots": self.capacity,
+            "samples-up-to-the-position": self.position,
+            "last-slot-never-sampled": held - 1,
+        }
         return self.storage[torch.randint(limits.get(self.mistake, held), (n,))]
 
 

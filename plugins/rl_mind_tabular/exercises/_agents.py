@@ -121,7 +121,12 @@ TOPICS = {
 
 AGENT_HINTS = {
     name: TARGET_HINTS[name]
-    for name in ("bootstraps-after-termination", "reward-discounted", "not-discounted")
+    for name in (
+        "bootstraps-after-termination",
+        "tilde-on-a-python-bool",
+        "reward-discounted",
+        "not-discounted",
+    )
 } | {
     "time-limit-treated-as-termination": "A time limit stops the episode but not the task: the "
     "state it reached still has a future. Which of the two flags says that there is none?",

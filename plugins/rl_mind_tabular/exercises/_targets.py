@@ -40,6 +40,8 @@ TARGET_HINTS = {
     "ended. What is the future of a terminal state worth?",
     "last-reward-lost": "A step that terminates still pays its reward.",
     "flag-inverted": "You keep the future exactly where the task has ended.",
+    "tilde-on-a-python-bool": "On a Python bool, ~ gives -1 or -2, and not the opposite flag. "
+    "Only arrays and tensors of bools are inverted that way.",
     "reward-discounted": "The reward is discounted too. Only what comes after it is a step away.",
     "not-discounted": "Gamma has no effect: the next state's value counts in full.",
 }
@@ -54,6 +56,7 @@ def wrong_target(
         "bootstraps-after-termination": reward + gamma * next_value,
         "last-reward-lost": 0.0 if terminated else reward + gamma * future,
         "flag-inverted": reward + gamma * (next_value - future),
+        "tilde-on-a-python-bool": reward + gamma * ~int(terminated) * next_value,
         "reward-discounted": gamma * (reward + future),
         "not-discounted": reward + future,
     }.get(mistake, reward + gamma * future)

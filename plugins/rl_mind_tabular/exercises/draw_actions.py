@@ -16,6 +16,8 @@ def _case(rows: list[list[float]] | np.ndarray) -> Case:
 def _one_row(rng: np.random.Generator) -> Iterator[Case]:
     yield _case([[1.0]])
     yield _case([np.insert([0.4, 0.6], rng.integers(3), 0).tolist()])
+    # One action against many shows a draw that favours the likeliest a little too much.
+    yield _case([[0.1] * 6 + [0.4]])
 
 
 def _several_rows(rng: np.random.Generator) -> Iterator[Case]:
@@ -32,6 +34,10 @@ HINTS = {
     "first-row-for-all": "Every action is drawn from the first row's probabilities.",
     "probabilities-not-accumulated": "You compare the random number with each probability alone. "
     "Picture the probabilities laid end to end between 0 and 1.",
+    "scaled-noise-compared": "The likeliest action comes up too often. The largest of several "
+    "scaled random numbers is not a fair draw: one random number per row is enough.",
+    "one-draw-for-each-action": "The first actions come up too often. You draw afresh for each "
+    "action, but all the actions of a row must face the same random number.",
     "off-by-one": "Your actions are one too high. They are numbered from 0.",
 }
 
@@ -49,6 +55,10 @@ def _wrong(mistake: str, probabilities: np.ndarray, rng: np.random.Generator) ->
             return draw_actions(probabilities[[0] * n_rows], rng)
         case "probabilities-not-accumulated":
             return (probabilities > rng.random((n_rows, 1))).argmax(-1)
+        case "scaled-noise-compared":
+            return (probabilities * rng.random((n_rows, n_actions))).argmax(-1)
+        case "one-draw-for-each-action":
+            return (probabilities.cumsum(-1) > rng.random((n_rows, n_actions))).argmax(-1)
     return draw_actions(probabilities, rng) + 1
 
 

@@ -19,6 +19,7 @@ def _ties(rng: np.random.Generator) -> Iterator[Case]:
     for n_best, n_others in [(2, 0), (2, 1), (2, 2), (3, 2)]:
         *others, best = np.sort(unequal_numbers(rng, n_others + 1)) - 2
         yield {"q": rng.permutation([best] * n_best + others), "epsilon": 0.6}
+    yield {"q": rng.permutation([0.0, 0.0, 1e-9]), "epsilon": 0.6}  # close, but no tie
 
 
 def _batches_and_edges(rng: np.random.Generator) -> Iterator[Case]:
@@ -35,16 +36,29 @@ HINTS = _exploration.HINTS | {
     "ties-not-shared": "With a tie, your probabilities add up to more than 1.",
     "epsilon-not-divided": "Each action gets the whole of epsilon, which they should share.",
     "best-of-the-whole-batch": "Each row is another state, with a best action of its own.",
+    "rows-without-a-best": "You look for the highest value of the whole batch, and most rows do "
+    "not hold it. Each row has a best action of its own.",
+    "ties-counted-over-the-batch": "The best actions of different rows share one probability. "
+    "Each row must add up to 1 by itself.",
+    "epsilon-divided-by-the-rows": "You share epsilon among the rows. Which axis holds actions?",
+    "close-values-tie": "You treat nearly equal values as a tie. Far from a reward, a tiny value "
+    "may be all that points the way.",
 }
 
 
 def _wrong(mistake: str, q: np.ndarray, *, epsilon: float) -> np.ndarray:
     if mistake in _exploration.HINTS:
         return _exploration.wrong_probabilities(mistake, q, epsilon=epsilon)
-    axis = None if mistake == "best-of-the-whole-batch" else -1
-    is_best = q == q.max(axis, keepdims=True)
-    n_best = 1 if mistake == "ties-not-shared" else is_best.sum(axis, keepdims=True)
-    share = epsilon / (1 if mistake == "epsilon-not-divided" else q.shape[-1])
+    best_axis, count_axis = {
+        "best-of-the-whole-batch": (None, None),
+        "rows-without-a-best": (None, -1),
+        "ties-counted-over-the-batch": (-1, None),
+    }.get(mistake, (-1, -1))
+    best = q.max(best_axis, keepdims=True)
+    is_best = np.isclose(q, best) if mistake == "close-values-tie" else q == best
+    n_best = 1 if mistake == "ties-not-shared" else is_best.sum(count_axis, keepdims=True)
+    divisors = {"epsilon-not-divided": 1, "epsilon-divided-by-the-rows": len(q)}
+    share = epsilon / divisors.get(mistake, q.shape[-1])
     gets_share = ~is_best if mistake == "best-lacks-its-random-share" else True
     return gets_share * share + (1 - epsilon) * is_best / n_best
 

@@ -18,6 +18,7 @@ HINTS = TARGET_HINTS | {
     "q-learning-target": "Epsilon has no effect, so this is Q-learning's target.",
     "epsilon-flipped": "You weight the best action by epsilon, which is the chance of exploring.",
     "explores-only-the-others": "A random action is any of them: it may happen to be the best.",
+    "epsilon-not-divided": "Each action gets the whole of epsilon, which they should share.",
     "ties-not-shared": "With a tie for best, your weights add up to more than 1.",
 }
 
@@ -35,6 +36,8 @@ def _wrong(
     weights = wrong_probabilities(mistake, next_q, epsilon=epsilon)
     if mistake == "ties-not-shared":
         weights = epsilon / len(next_q) + (1 - epsilon) * (next_q == next_q.max())
+    if mistake == "epsilon-not-divided":
+        weights += epsilon - epsilon / len(next_q)
     return wrong_target(mistake, reward, float(weights @ next_q), terminated, gamma)
 
 

@@ -40,6 +40,10 @@ HINTS = {
     "policy iteration can then swap the two for ever.",
     "tolerance-ignored": "You keep an action only in an exact tie. Values that are equal on paper "
     "often differ in their last digits.",
+    "switches-at-the-tolerance": "You switch when the gain is exactly the tolerance. With a "
+    "tolerance of 0, that swaps actions that are equally good.",
+    "kept-actions-lost": "Where the present action is good enough, you return action 0. What "
+    "does your new policy hold before you change anything?",
     "last-of-the-best": "When several actions beat the present one and tie, take the first.",
     "first-improvement": "You take the first action that beats the present one. A later one may "
     "be better still.",
@@ -60,6 +64,8 @@ def _wrong(mistake: str, q: np.ndarray, policy: np.ndarray, *, tolerance: float)
     return {
         "swaps-tied-actions": q.argmax(-1),
         "tolerance-ignored": improve_policy(q, policy, tolerance=0),
+        "switches-at-the-tolerance": improve_policy(q, policy, tolerance=tolerance - 1e-9),
+        "kept-actions-lost": np.where(right == policy, 0, right),
         "last-of-the-best": np.where(
             right == policy, policy, q.shape[1] - 1 - q[:, ::-1].argmax(-1)
         ),

@@ -7,6 +7,7 @@ import numpy as np
 
 from rl_mind.exercises import Case, Exercise
 from rl_mind_tabular.exercises._cases import mistakes_of, number, numbers
+from rl_mind_tabular.exercises._targets import TARGET_HINTS
 from rl_mind_tabular.td import n_step_target
 
 
@@ -30,6 +31,7 @@ HINTS = {
     "bootstrap-not-discounted": "The last state's value counts in full, though it lies ahead.",
     "bootstraps-after-termination": "You add the last state's value even when the task has "
     "ended. What is the future of a terminal state worth?",
+    "tilde-on-a-python-bool": TARGET_HINTS["tilde-on-a-python-bool"],
     "never-bootstraps": "The episode goes on after these rewards, and the rest of it counts too.",
     "rewards-not-discounted": "Later rewards count as much as the first.",
     "rewards-in-reverse": "The last reward counts most and the first one least.",
@@ -49,7 +51,11 @@ def _wrong(
         "bootstrap-one-step-early": n - 1,
         "bootstrap-not-discounted": 0,
     }.get(mistake, n)
-    bootstraps = {"bootstraps-after-termination": True, "never-bootstraps": False}
+    bootstraps = {
+        "bootstraps-after-termination": 1,
+        "never-bootstraps": 0,
+        "tilde-on-a-python-bool": ~int(terminated),
+    }
     future = bootstraps.get(mistake, not terminated) * gamma**distance * last_value
     target = float(weights.get(mistake, discounts) @ rewards) + future
     return gamma * target if mistake == "first-reward-discounted" else target

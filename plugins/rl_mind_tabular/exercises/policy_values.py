@@ -16,6 +16,8 @@ HINTS = {
     "stops-when-any-state-settles": "You stop as soon as one state has settled. All of them must.",
     "hundred-sweeps": "A fixed number of sweeps is not enough when gamma is close to 1. Go on "
     "until the values stop changing.",
+    "stops-too-soon": "You are close, but stop too soon. Many small changes are still to come, "
+    "and they add up: the last change must be far smaller than the error that is allowed.",
     "policy-ignored": "These are the values of acting uniformly at random.",
     "likeliest-action-only": "The policy is random: each action counts as often as it is played.",
     "optimal-values": "These are the values of the best policy, not of the given one.",
@@ -45,13 +47,13 @@ def _wrong(
         case "policy-ignored" | "likeliest-action-only":
             return policy_values(transition, reward, policy, gamma=gamma)
 
-    value = np.zeros(n_states)
+    value, small = np.zeros(n_states), 1e-4 if mistake == "stops-too-soon" else 1e-8
     for _ in range({"one-sweep": 1, "hundred-sweeps": 100}.get(mistake, 10_000)):
         old, value = value, paid + gamma * followed @ value
         if mistake == "optimal-values":
             value = (reward + gamma * transition @ old).max(-1)
         change = value - old if mistake == "change-without-abs" else abs(value - old)
-        if (change.min() if mistake == "stops-when-any-state-settles" else change.max()) < 1e-8:
+        if (change.min() if mistake == "stops-when-any-state-settles" else change.max()) < small:
             break
     return value
 

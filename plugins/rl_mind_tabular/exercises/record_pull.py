@@ -30,6 +30,8 @@ HINTS = {
     "How many does it stand for?",
     "adds-the-reward": "You add a part of the reward, so the mean grows even when the reward is "
     "just what was expected.",
+    "old-mean-taken-for-a-total": "You add the reward to the old mean, as if that were the total "
+    "of the earlier rewards. What was their total?",
     "keeps-the-sum": "This is a total, not a mean.",
     "keeps-the-last-reward": "The earlier rewards are forgotten.",
     "pull-not-counted": "The mean is right, but the next call will not know of this pull.",
@@ -49,6 +51,8 @@ def _wrong(mistake: str, mean: np.ndarray, pulls: np.ndarray, arm: int, reward: 
     }.get(mistake, count)
     moved = slice(None) if mistake == "every-arm-moves" else arm
     expected = 0 if mistake in ("adds-the-reward", "keeps-the-sum") else mean[moved]
+    if mistake == "old-mean-taken-for-a-total":
+        expected = (count - 1) * mean[arm]
     mean[moved] += (reward - expected) / divisor
     pulls[arm] += mistake != "pull-not-counted"
 

@@ -14,6 +14,8 @@ HINTS = AGENT_HINTS | {
     "last state of the one before.",
     "action-kept-after-a-time-limit": "After a time limit, the next episode starts with an "
     "action that was chosen for another state.",
+    "action-zero-forgotten": "You play the action that you learned from, unless it is action 0. "
+    "How does your test tell 0 from no action at all?",
     "q-learning-target": "Your target assumes the best next action, as Q-learning's does. SARSA "
     "uses the one that it will play, even a foolish one.",
     "same-action-next": "Your target uses the action just played, not the next one.",
@@ -31,6 +33,7 @@ class _Wrong(WrongAgent):
         forgets = {
             "draws-again-before-acting": True,
             "action-kept-across-episodes": False,
+            "action-zero-forgotten": terminated or truncated or next_action == 0,
             "action-kept-after-a-time-limit": terminated,
         }.get(self.mistake, terminated or truncated)
         self.promised = None if forgets else next_action

@@ -19,6 +19,13 @@ def _cases(bandits: list[list[tuple[int, int]]], rng: np.random.Generator) -> It
         yield {"alpha": alpha, "beta": beta, "rng": RandomSource("numpy")}
 
 
+def _vague_cases(rng: np.random.Generator) -> Iterator[Case]:
+    yield from _cases(VAGUE, rng)
+    # Whether any of many unknown arms beats a good one depends on the tails of their beliefs.
+    alpha, beta = np.array([(1.0, 1.0)] * 8 + [(90.0, 10.0)]).T.copy()
+    yield {"alpha": alpha, "beta": beta, "rng": RandomSource("numpy")}
+
+
 def _in_proportion(weights: np.ndarray, rng: np.random.Generator) -> int:
     return int(weights.cumsum().searchsorted(rng.random() * weights.sum()))
 
@@ -37,6 +44,12 @@ MISTAKES = [
         lambda alpha, beta, rng: rng.beta(beta, alpha).argmax(),
     ),
     Mistake(
+        "prior-added-again",
+        "You are too sure about arms that are hardly known. The parameters that you are given "
+        "include the prior already.",
+        lambda alpha, beta, rng: rng.beta(alpha + 1, beta + 1).argmax(),
+    ),
+    Mistake(
         "draw-returned",
         "This is the best of the chances that you drew. The caller needs the arm that it is for.",
         lambda alpha, beta, rng: rng.beta(alpha, beta).max(),
@@ -53,7 +66,7 @@ EXERCISE = Exercise(
     reference=thompson_arm,
     topics={
         "confident beliefs": functools.partial(_cases, CONFIDENT),
-        "arms that are hardly known": functools.partial(_cases, VAGUE),
+        "arms that are hardly known": _vague_cases,
     },
     mistakes=MISTAKES,
     draws=1_000,
