@@ -42,7 +42,8 @@ class Exercise:
     Args:
         reference: the right answer: the very function that the algorithm trains with.
         topics: for each thing to get right, a function from a random generator to its cases.
-            Each topic earns an equal share of the points, if all of its cases pass.
+            Each topic earns an equal share of the points, if all of its cases pass, and
+            half of that if only gradients or changed inputs are wrong.
         mistakes: the known ways to get it wrong.
         differentiable: the arguments that are networks, or come from one. Their gradients must
             match the reference's, and be absent where the reference has none.

@@ -62,7 +62,10 @@ class AnswerKey:
         failures.sort(key=lambda failure: not failure[1].in_values)
         known = self._recognise(actual, by_values_alone=failures[0][1].in_values)
         explanation = explain(failures, (known.name, known.hint) if known else None)
-        return Report(name, points, topics, known.name if known else None, explanation, output)
+        wrong = {call.topic for call, difference in failures if difference.in_values}
+        nearly = tuple(topic for topic in self.topics if topic in failed_topics - wrong)
+        mistake = known.name if known else None
+        return Report(name, points, topics, mistake, explanation, output, nearly)
 
     def _recognise(
         self, actual: Sequence[Observation], by_values_alone: bool

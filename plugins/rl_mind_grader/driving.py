@@ -35,7 +35,11 @@ class Host:
         args, kwargs = decode(arguments, self._borrow)
         with failures_of(self.objects[0]), torch.enable_grad():
             result = (target if method is None else getattr(target, method))(*args, **kwargs)
-            if number == 0 and method is None and _is_an_agent(result):
+            if (
+                number == 0
+                and method is None
+                and (isinstance(target, type) or _is_an_agent(result))
+            ):
                 self.objects.append(result)
                 return {"other": len(self.objects) - 1}
             return encode(result)

@@ -8,7 +8,11 @@ from rl_mind.notebook import is_notebook
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """`topics` says which parts of the exercise passed; `mistake` is a known mistake's name."""
+    """`topics` says which parts of the exercise passed; `mistake` is a known mistake's name.
+
+    A failed topic in `nearly` has the right values, with a wrong gradient or a changed input. It
+    earns half of its share.
+    """
 
     exercise: str
     points: float
@@ -16,6 +20,7 @@ class Report:
     mistake: str | None = None
     explanation: str = ""
     output: str = ""
+    nearly: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -26,9 +31,8 @@ class Report:
         if self.passed:
             return float(self.points)
         # nbgrader fails a whole submission if a score exceeds the points, even by rounding.
-        return float(
-            min(round(self.points * sum(self.topics.values()) / len(self.topics), 4), self.points)
-        )
+        share = (sum(self.topics.values()) + len(self.nearly) / 2) / len(self.topics)
+        return float(min(round(self.points * share, 4), self.points))
 
     @property
     def headline(self) -> str:
@@ -37,8 +41,12 @@ class Report:
 
     @property
     def message(self) -> str:
-        checklist = [f"  {'ok  ' if ok else 'FAIL'} {topic}" for topic, ok in self.topics.items()]
+        checklist = [f"  {'ok  ' if ok else 'FAIL'} {topic}" for topic, ok in self._checklist()]
         return "\n\n".join(["\n".join([self.headline, *checklist]), *self._details()])
+
+    def _checklist(self) -> list[tuple[str, bool]]:
+        halves = dict.fromkeys(self.nearly, " (right values: half marks)")
+        return [(topic + halves.get(topic, ""), ok) for topic, ok in self.topics.items()]
 
     def _details(self) -> list[str]:
         printed = (
@@ -51,7 +59,7 @@ class Report:
         checklist = "".join(
             f'<div><span style="color:{colours[ok]}">{"✔" if ok else "✘"}</span> '
             f"{html.escape(topic)}</div>"
-            for topic, ok in self.topics.items()
+            for topic, ok in self._checklist()
         )
         details = "".join(
             f'<pre style="white-space:pre-wrap;margin:.8em 0 0">{html.escape(part)}</pre>'

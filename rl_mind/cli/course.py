@@ -48,9 +48,9 @@ def lab(arguments: tuple[str, ...]) -> None:
     names_folder = bool(arguments) and not arguments[0].startswith("-")
     directory = Path(arguments[0] if names_folder else "rl-mind-course")
     options = list(arguments[1:] if names_folder else arguments)
-    for path in init_course(directory):
-        if "new-versions" in path.relative_to(directory).parts:
-            click.echo(f"You have changed this file, so its new version is at {path}")
+    for file in init_course(directory):
+        if "new-versions" in file.relative_to(directory).parts:
+            click.echo(f"Your own copy is kept. Its new version is {file}")
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in a container
         options.append("--allow-root")
     command = [

@@ -184,7 +184,8 @@ PLAYER = """class Player:
 
 def test_a_private_agent_exercise_and_an_ordinary_test_cell(tmp_path):
     double = "def double(x):\n    return 2 * x"
-    ordinary = "assert double(0) == 0\n### BEGIN HIDDEN TESTS\nassert double(37) == 74\n### END HIDDEN TESTS"
+    ordinary = "assert double(0) == 0\n### BEGIN HIDDEN TESTS\n"
+    ordinary += "assert double(37) == 74\n### END HIDDEN TESTS"
     cells = question("Player", PLAYER, 3, "player") + question("double", double, 1)[:1]
     course = Class(tmp_path, [*cells, cell("test-double", ordinary, points=1)])
     course.write("exercises/player.py", PRIVATE)

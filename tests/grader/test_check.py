@@ -89,7 +89,6 @@ def recursing(*args, **kwargs):
         (lambda *a, **k: gae(*a, **k) * torch.nan, "gave nan"),
         (lambda *a, **k: torch.zeros(1).expand(10**10), "far too much"),
         (lambda reward: reward, "TypeError"),
-        (in_place, "changed its input reward"),
         (None, "not callable"),
     ],
 )
@@ -97,6 +96,12 @@ def test_whatever_goes_wrong_is_explained_and_earns_nothing(function, explanatio
     report = check("gae", function)
     assert report.score == 0 and explanation in report.message
     assert capfd.readouterr().err == ""
+
+
+def test_right_values_with_a_spoiled_input_or_a_wrong_gradient_earn_half():
+    report = diagnose("gae", in_place, points=4)
+    assert (report.passed, report.score) == (False, 2) and "changed its input" in report.message
+    assert diagnose("ppo_clip_loss", lambda *a, **k: ppo_clip_loss(*a, **k).item()).score == 0.5
 
 
 def spin(*args, **kwargs):

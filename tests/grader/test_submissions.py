@@ -86,6 +86,7 @@ CASES = {
     "correct": (Class.solved, (4, 6), "gae: correct"),
     "blank": (Class.blank, (0, 0), "not written yet"),
     "one-bug": (lambda c: c.solved(gae=ONE_MASK), (2, 6), "truncation-treated-as-termination"),
+    "no-gradient": (lambda c: c.solved(ppo_clip_loss=CLIP + ".item()"), (4, 3), "half marks"),
     "warns": (gae_with("import warnings; warnings.warn('careful')"), (4, 6), "careful"),
     "tqdm": (gae_with("from tqdm import tqdm; list(tqdm([1]))"), (4, 6), "100%"),
     "answer-duplicated": (lambda c: duplicated(c.solved(gae=ONE_MASK), "gae", GAE), (4, 6), "last"),
@@ -105,7 +106,7 @@ CASES = {
     "long-training": (added("steps = 0\nwhile True:\n    steps += 1"), (4, 6), ""),
     "demo-in-answer": (lambda c: c.solved(gae=GAE + "\nwhile True: gae"), (4, 6), ""),
     "memory-hog": (gae_with("bytearray(3 * 2**30)"), (0, 6), "MemoryError"),
-    "prints-a-lot": (gae_with("print('x' * 10**6)", "__import__('os').write(1, b'y')"), (4, 6), "x"),
+    "prints": (gae_with("print('x' * 10**6)", "__import__('os').write(1, b'y')"), (4, 6), "x"),
     "huge-output-saved": (lambda c: edited(c.solved(), with_huge_output), (4, 6), ""),
     "sys-exit": (gae_with("import sys; sys.exit()"), (0, 6), "SystemExit"),
     "os-exit": (
@@ -174,7 +175,7 @@ CASES = {
         "",
     ),
     "in-a-tar": (lambda c: {"w.tar.gz": tarred("./hw.ipynb", as_bytes(c.solved()))}, (4, 6), ""),
-    "zip-bomb": (lambda c: {"w.zip": zipped({"hw.ipynb": bytes(10**8 + 1)})}, "unreadable", "large"),
+    "zip-bomb": (lambda c: {"w.zip": zipped({"h.ipynb": bytes(10**8 + 1)})}, "unreadable", "large"),
     "zip-escapes": (
         lambda c: {"w.zip": zipped({"../../../escaped.py": "", "hw.ipynb": c.solved()})},
         (4, 6),
@@ -237,7 +238,7 @@ CASES = {
             + starting_with(
                 GAE,
                 "CALLS.append(1)",
-                f"if len(CALLS) > {len(public_calls())}: print('SECRET'); raise Exception('SECRET')",
+                f"if len(CALLS) > {n_public_calls()}: print('SECRET'); raise OSError('SECRET')",
             )
         ),
         (0, 6),
@@ -246,11 +247,11 @@ CASES = {
 }  # fmt: skip
 
 
-def public_calls():
+def n_public_calls():
     from rl_mind_grader.lookup import find_answer_key
 
     key = find_answer_key("gae", 0)
-    return key.calls * (2 if key.calls[0].differentiable else 1)
+    return len(key.calls) * (2 if key.calls[0].differentiable else 1)
 
 
 @pytest.fixture(scope="module")

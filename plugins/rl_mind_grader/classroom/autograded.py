@@ -18,11 +18,9 @@ def autograded_notebook(master: Master, notebook: Restored | None, result: Resul
         cells.append(_cell(place, cell))
         if (report := result.mark(master.name, place.name if place else "").report) is not None:
             shown = {"text/html": report.to_html(), "text/plain": report.message}
-            score = {"output_type": "execute_result", "execution_count": None, "metadata": {}}
-            cells[-1]["outputs"] = [
-                _display(shown),
-                {**score, "data": {"text/plain": repr(report)}},
-            ]
+            score = _display({"text/plain": repr(report)})
+            score |= {"output_type": "execute_result", "execution_count": None}
+            cells[-1]["outputs"] = [_display(shown), score]
     for number, made in enumerate(cells):
         made["id"] = f"graded-{number}"
     content = {"cells": cells, "metadata": master.metadata, "nbformat": 4, "nbformat_minor": 5}

@@ -127,7 +127,7 @@ class Gradebook:
                 self.book.db.add(api.Student(id=result.student))
             self.book.add_submission(self.assignment.name, result.student)
             submission = self._submission(result.student)
-        timestamp = parse_utc(result.timestamp)  # type: ignore[arg-type]
+        timestamp = parse_utc(result.timestamp)
         self._of(api.SubmittedAssignment, submission).update({"timestamp": timestamp})
         for grade in self._rows(api.Grade, submission):
             question = self.cell_names[grade.cell_id]

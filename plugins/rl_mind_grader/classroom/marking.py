@@ -87,24 +87,30 @@ def mark_exercise(
     # Only what is said before the process has seen a hidden case goes into the feedback.
     seen = [process.observe(call, keys.public.driver) for call in keys.public.calls]
     report = keys.public.judge(name, seen, test.points, process.printed())
-    topics = dict(report.topics)
+    topics, nearly = dict(report.topics), set(report.nearly)
     for number, call in enumerate(keys.hidden.calls):
-        if topics[call.topic]:
+        if topics[call.topic] or call.topic in nearly:
             observation = process.observe(call, keys.hidden.driver)
-            topics[call.topic] = keys.hidden.difference(number, observation) is None
+            if (difference := keys.hidden.difference(number, observation)) is not None:
+                topics[call.topic] = False
+                (nearly.discard if difference.in_values else nearly.add)(call.topic)
 
     parts = [report.explanation]
-    if topics != report.topics:
-        failed = "; ".join(topic for topic in topics if topics[topic] != report.topics[topic])
+    worse = [t for t in topics if topics[t] != report.topics[t] or t in set(report.nearly) - nearly]
+    if worse:
+        failed = "; ".join(worse)
         how = "timed out or ended its process" if process.fate else "failed"
         parts.append(
-            f"It passed the public cases, but {how} on hidden ones of this kind: {failed}."
+            f"Its values were right on the public cases, but it {how} on hidden ones: {failed}."
         )
     if problems:
         is_the_cause = "NameError" in report.explanation or NOT_WRITTEN in report.explanation
         heading = "The cause" if is_the_cause else "Also"
         parts.insert(0 if is_the_cause else len(parts), f"{heading}: " + "\n".join(problems))
-    return dataclasses.replace(report, topics=topics, explanation="\n\n".join(filter(None, parts)))
+    explanation = "\n\n".join(filter(None, parts))
+    return dataclasses.replace(
+        report, topics=topics, nearly=tuple(sorted(nearly)), explanation=explanation
+    )
 
 
 def mark_plain_test(test: MasterCell, program: Program, process: StudentProcess) -> Report:

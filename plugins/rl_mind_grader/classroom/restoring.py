@@ -65,7 +65,7 @@ def _identify(master: Master, cells: list[Cell]) -> dict[MasterCell, list[Cell]]
     """By id where the editor kept it, and otherwise by content."""
     by_name = {name: place for place in master.cells for name in place.original.names}
     copies: dict[MasterCell, list[Cell]] = defaultdict(list)
-    strays = []
+    strays: list[Cell] = []
     for cell in cells:
         name = next((name for name in cell.names if name in by_name), None)
         (strays if name is None else copies[by_name[name]]).append(cell)

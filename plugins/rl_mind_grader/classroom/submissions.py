@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from rl_mind_grader.classroom.master import Master
-from rl_mind_grader.classroom.notebooks import Unreadable, read_cells
+from rl_mind_grader.classroom.notebooks import Cell, Unreadable, read_cells
 from rl_mind_grader.classroom.restoring import Restored, restore
 from rl_mind_grader.classroom.results import Status
 from rl_mind_grader.classroom.uploads import Reader, Upload
@@ -45,7 +45,7 @@ def digest_of(reader: Reader) -> str:
 
 def understand(reader: Reader, masters: list[Master]) -> Submission:
     problems = dict(reader.problems)
-    notebooks = {}
+    notebooks: dict[PurePosixPath, list[Cell]] = {}
     for path, content in reader.contents.items():
         if _is_named_like_a_notebook(path) or (path.suffix != ".py" and b'"cells"' in content):
             try:
