@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: lab test test-slow lint
+.PHONY: lab test test-slow lint docs
 
 lab: $(VENV)/.course
 	$(BIN)/rl-mind lab
@@ -18,6 +18,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.dev
+	$(BIN)/mkdocs build
 
 # The pip that comes with Python 3.11 is too old for some URLs and wheels.
 $(BIN)/python:

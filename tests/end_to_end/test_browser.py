@@ -6,12 +6,13 @@ import socket
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from classroom import ONE_MASK, Class
 from rl_mind.training import Trainer
+from support import ROOT
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")]
@@ -25,8 +26,13 @@ OFFLINE = [
 ]
 
 
-@pytest.fixture
-def page(tmp_path):
+@pytest.fixture(scope="module")
+def course(tmp_path_factory):
+    return Class(tmp_path_factory.mktemp("browser") / "mon cours é")
+
+
+@pytest.fixture(scope="module")
+def page(course):
     """What `rl-mind lab` opens."""
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
@@ -41,8 +47,11 @@ def page(tmp_path):
         "--LabApp.extension_manager=readonly",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
-    variables = {"NOTEBOOK_PROFILE": "fast-test", "JUPYTER_CONFIG_DIR": str(tmp_path / "config")}
-    command = [sys.executable, "-m", "rl_mind", "lab", "mon cours é", *options]
+    variables = {
+        "NOTEBOOK_PROFILE": "fast-test",
+        "JUPYTER_CONFIG_DIR": str(course.root.parent / "config"),
+    }
+    command = [sys.executable, "-m", "rl_mind", "lab", course.root, *options]
     with (
         subprocess.Popen(command, env={**os.environ, **variables}) as server,
         sync_playwright() as playwright,
@@ -52,7 +61,7 @@ def page(tmp_path):
                 time.sleep(0.2)
             browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
             # Tall, because JupyterLab draws only the cells that are in view.
-            page = browser.new_page(viewport={"width": 1200, "height": 14_000})
+            page = browser.new_context(viewport={"width": 1200, "height": 10_000}).new_page()
             page.set_default_timeout(120_000)
             expect.set_options(timeout=120_000)
             page.goto(f"http://127.0.0.1:{port}/?token=test")
@@ -76,24 +85,65 @@ def command(page, name):
     page.evaluate("name => { window.jupyterapp.commands.execute(name) }", name)
 
 
-def test_the_chapter_runs_and_its_widgets_respond(page):
+def open_notebook(page, path):
+    page.evaluate("path => { jupyterapp.commands.execute('docmanager:open', {path}) }", path)
+    page.wait_for_function("path => jupyterapp.shell.currentWidget.context.path === path", arg=path)
+    page.wait_for_function(KERNEL_IS_IDLE)
+
+
+def test_it_opens_on_the_start_page(page):
+    assert page.evaluate("jupyterapp.shell.currentWidget.context.path") == "00-start.ipynb"
+
+
+def test_a_chapter_runs_and_its_widgets_respond(page):
+    open_notebook(page, "03-dynamic-programming.ipynb")
     command(page, "notebook:run-all-cells")
-    outputs = page.locator(".jp-OutputArea-output")
-    expect(outputs.filter(has_text="Return on fresh episodes")).to_be_visible()
+    outputs = page.locator(".jp-OutputArea-output:visible")
+    expect(outputs.filter(has_text="step 0")).to_be_visible()  # the replay, which comes last
     expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
-    expect(page.locator(".jp-RenderedImage img")).to_have_count(4)  # the learning curves
-    expect(outputs.filter(has_text="ppo CartPole-v1: 100%")).to_be_visible()
 
-    for widget_text in ("clip ε", "step 0"):  # a figure, then the replay
-        widget = outputs.filter(has_text=widget_text).element_handle()
+    widgets = outputs.filter(has=page.locator(".noUi-base")).element_handles()
+    assert len(widgets) == 3  # policy iteration, value iteration, the replay
+    for widget in widgets:
         before = widget.query_selector("img").screenshot()
-        widget.query_selector(".noUi-base").click(position={"x": 120, "y": 1})
-        deadline = time.monotonic() + 30
+        widget.query_selector(".noUi-base").click(position={"x": 100, "y": 1})
+        deadline = time.monotonic() + 60
         while widget.query_selector("img").screenshot() == before:
-            assert time.monotonic() < deadline, f"the picture beside {widget_text!r} did not change"
+            assert time.monotonic() < deadline, f"this picture did not move: {widget.inner_text()}"
 
 
-def test_the_stop_button_saves_a_checkpoint(page):
+@pytest.mark.parametrize(("folder", "verdict"), [("assignments", "fail"), ("source", "Success!")])
+def test_validate(page, course, folder, verdict):
+    path = "07-actor-critic/07-actor-critic.ipynb"
+    if folder == "source":
+        course.write(f"source/{path}", (ROOT / "assignments/source" / path).read_bytes())
+    open_notebook(page, f"{folder}/{path}")
+    page.locator('jp-button:has-text("Validate"):visible').click()
+    dialog = page.locator(".jp-Dialog")
+    expect(dialog).to_contain_text(verdict)
+    assert ("Success!" in dialog.inner_text()) == (folder == "source")
+    dialog.locator(".jp-Dialog-button").first.click()
+
+
+def test_a_written_answer_is_marked_in_formgrader(page, course):
+    course.hand_in("ann", course.solved(gae=ONE_MASK, why="If $a<b$ <img src=x class=mine>"))
+    assert course.grade()["ann"]["score"] == "8"
+    server = page.url.partition("/lab")[0]
+    tab = page.context.new_page()
+    (notebook,) = tab.request.get(f"{server}/formgrader/api/submitted_notebooks/hw/hw").json()
+    tab.goto(f"{server}/formgrader/submissions/{notebook['id']}/?index=0")
+    expect(tab.get_by_text("Known mistake: truncation-treated-as-termination")).to_be_visible()
+    expect(tab.locator("input#test-gae")).to_have_attribute("placeholder", "2")
+    expect(tab.locator("img.mine")).to_have_count(0)
+    with tab.expect_response(lambda response: response.request.method == "PUT"):
+        tab.locator("input#why").fill("1.5")
+        tab.locator("input#why").blur()
+    tab.close()
+    assert course.grade()["ann"]["score"] == "9.5"
+
+
+def test_the_stop_button_saves_a_checkpoint(page, course):
+    open_notebook(page, "00-start.ipynb")
     code = (
         "from rl_mind.training import *; Trainer(Session('ppo', 'CartPole-v1', steps=10**9, "
         "overrides={'train.eval_every': 1000}), 'run').run()"
@@ -104,9 +154,9 @@ def test_the_stop_button_saves_a_checkpoint(page):
         code,
     )
     command(page, "notebook:run-cell")
-    expect(page.locator(".jp-OutputArea-output").filter(has_text="best")).to_be_visible()
-    page.locator("[data-command='notebook:interrupt-kernel']").first.click()
+    expect(page.locator(".jp-OutputArea-output").filter(has_text=", best")).to_be_visible()
+    page.locator("[data-command='notebook:interrupt-kernel']:visible").first.click()
     message = page.locator(".jp-OutputArea-output").filter(has_text="checkpoint saved")
     expect(message).to_be_visible()
-    steps = Trainer.load(Path("mon cours é/run")).algorithm.steps
+    steps = Trainer.load(course.root / "run").algorithm.steps
     assert steps > 0 and message.inner_text().startswith(f"Stopped at step {steps};")

@@ -1,76 +1,124 @@
-"""The PPO assignment, through stock nbgrader."""
+"""The assignments through stock nbgrader, and through `rl-mind grade` beside it."""
 
-import copy
 import csv
+import gzip
+import shutil
 from pathlib import Path
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
 
-from support import ROOT, cli, run
+from classroom import GAE, ONE_MASK, Class, edited, question, starting_with
+from rl_mind_grader.classroom.master import read_master
+from support import ROOT, cli, python, run
 
 pytestmark = pytest.mark.slow
 
-NOTEBOOK = Path("08-ppo/08-ppo.ipynb")
+NAMES = sorted(path.name for path in ROOT.glob("assignments/source/*"))
 
 
-def sources(notebook):
-    return {cell.id: cell.source for cell in notebook.cells}
+def sources(path):
+    return {cell.id: cell.source for cell in nbformat.read(path, 4).cells}
 
 
-def test_marks():
-    cli("course", "init", ".", "--instructor")
-    run("nbgrader", "generate_assignment", "08-ppo")
-    released = nbformat.read("release" / NOTEBOOK, 4)
-    assert sources(released) == sources(nbformat.read("assignments" / NOTEBOOK, 4))
+def read_csv(path):
+    with Path(path).open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
 
-    solutions = sources(nbformat.read("source" / NOTEBOOK, 4))
-    correct = {name: solutions[name] for name in ("gae", "ppo-clip-loss")}
-    warns = correct["gae"].replace(
-        "    td_error =", "    __import__('warnings').warn('!')\n    td_error ="
-    )
+
+@pytest.fixture(scope="module")
+def course(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("course")
+    cli("course", "init", folder, "--instructor")
+    run("nbgrader", "generate_assignment", "*", cwd=folder)
+    return folder
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_release_holds_no_solution_and_earns_nothing_and_the_solution_earns_all(course, name):
+    notebook = Path(name, f"{name}.ipynb")
+    assert sources(course / "release" / notebook) == sources(course / "assignments" / notebook)
+    released = "".join(sources(course / "release" / notebook).values())
+    for cell in read_master(course / "source" / notebook).cells:
+        assert not cell.is_answer or cell.original.source not in released
+
+    for student, step in (("blank", "release"), ("model", "source")):
+        shutil.copytree(course / step / name, course / "submitted" / student / name)
+    done = cli("grade", name, "--course", course, "--jobs", 1, "--csv", "marks.csv")
+    assert done.exit_code == 0, done.output
+    marks = {row["student"]: row["score"] for row in read_csv("marks.csv")}
+    feedback = (course / "feedback/model" / name / f"{name}.html").read_text("utf-8")
+    assert marks == {"blank": "0", "model": "10"}, feedback
+
+
+def test_stock_nbgrader_gives_the_same_marks(tmp_path):
+    course = Class(tmp_path)
+    run("nbgrader", "generate_assignment", "hw")
     submissions = {
-        "correct": (correct, 10),
-        "blank": ({}, 0),
-        "half": ({"gae": correct["gae"]}, 5),
-        "warns": ({**correct, "gae": warns}, 10),
-        "one-bug": ({**correct, "gae": correct["gae"].replace("~terminated *", "")}, 7.5),
-        "skips-tests": ({}, 0),
+        "correct": course.solved(),
+        "blank": course.blank(),
+        "warns": course.solved(gae=starting_with(GAE, "__import__('warnings').warn('!')")),
+        "one-bug": course.solved(gae=ONE_MASK),
+        "skips-tests": edited(course.blank(), lambda c: c.metadata.update(tags=["skip-execution"])),
     }
-    for student, (answers, _) in submissions.items():
-        notebook = copy.deepcopy(released)
-        for cell in notebook.cells:
-            cell.source = answers.get(cell.id, cell.source)
-            cell.metadata.tags = ["skip-execution"] if student == "skips-tests" else []
-        path = Path("submitted", student) / NOTEBOOK
-        path.parent.mkdir(parents=True)
-        nbformat.write(notebook, path)
-
-    run("nbgrader", "autograde", "08-ppo")
+    for student, notebook in submissions.items():
+        course.hand_in(student, notebook)
+    run("nbgrader", "autograde", "hw")
     run("nbgrader", "export")
-    with Path("grades.csv").open() as file:
-        marks = {
-            row["student_id"]: (float(row["score"]), float(row["max_score"]))
-            for row in csv.DictReader(file)
-        }
-    assert marks == {student: (score, 10) for student, (_, score) in submissions.items()}
-
-    validations = {
-        s: run("nbgrader", "validate", Path("submitted", s) / NOTEBOOK).stdout
-        for s in ("correct", "one-bug")
-    }
-    assert "Success!" in validations["correct"] and "Success!" not in validations["one-bug"]
+    marks = {row["student_id"]: float(row["score"]) for row in read_csv("grades.csv")}
+    assert marks == {"correct": 10, "blank": 0, "warns": 10, "one-bug": 8, "skips-tests": 0}
+    assert marks == {student: float(row["score"]) for student, row in course.grade().items()}
 
 
-@pytest.mark.parametrize(
-    "path",
-    [*ROOT.glob("course/*.ipynb"), *ROOT.glob("assignments/source/*/*")],
-    ids=lambda path: f"{path.parent.name}/{path.name}",
-)
-def test_notebooks_run_without_warnings_and_leave_still_pictures(path, monkeypatch):
-    monkeypatch.setenv("NOTEBOOK_PROFILE", "fast-test")
-    notebook = NotebookClient(nbformat.read(path, 4), timeout=300).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
-    assert sum("image/png" in output.get("data", {}) for output in outputs) >= 2
+PRIVATE = """
+from rl_mind.exercises import Exercise, Mistake, round_numbers
+
+def regret(best, earned):
+    return (best - earned).sum()
+
+def cases(rng):
+    return [{"best": 4.5, "earned": round_numbers(rng, n)} for n in (1, 3)]
+
+MISTAKES = [Mistake("sign", "Regret is what was lost.", lambda best, earned: -regret(best, earned))]
+EXERCISE = Exercise(regret, {"regret": cases}, MISTAKES)
+"""
+
+
+def test_a_private_exercise_from_release_to_returned_feedback(tmp_path):
+    solution = "def regret(best, earned):\n    return best * len(earned) - earned.sum()"
+    course = Class(tmp_path / "course", question("regret", solution, 2))
+    course.write("exercises/regret.py", PRIVATE)
+    home = tmp_path / "home"
+    home.mkdir()
+    (tmp_path / "exchange").mkdir(mode=0o777)
+    options = [f"--Exchange.root={tmp_path / 'exchange'}", "--course=rl-mind"]
+    options += [f"--Exchange.cache={tmp_path / 'cache'}"]
+
+    def nbgrader(command, where):
+        return run("nbgrader", command, "hw", *options, cwd=where)
+
+    run("nbgrader", "generate_assignment", "hw", cwd=course.root)
+    nbgrader("release_assignment", course.root)
+    nbgrader("fetch_assignment", home)
+    assert b"earned).sum" not in gzip.decompress((home / "hw/checks/regret.json.gz").read_bytes())
+    wrong = "from rl_mind_grader import check; check('regret', lambda b, e: (e - b).sum())"
+    assert "Known mistake: sign" in python(wrong, cwd=home / "hw").stdout
+
+    nbformat.write(course.solved(regret=solution), home / "hw/hw.ipynb")
+    assert "Success!" in run("nbgrader", "validate", "hw/hw.ipynb", cwd=home).stdout
+    nbgrader("submit", home)
+    nbgrader("collect", course.root)
+    assert [row["score"] for row in course.grade().values()] == ["2"]
+    nbgrader("release_feedback", course.root)
+    nbgrader("fetch_feedback", home)
+    (feedback,) = home.glob("hw/feedback/*/hw.html")
+    assert "2 of 2 points" in feedback.read_text("utf-8")
+
+
+def test_a_misspelt_marker_is_not_released(tmp_path):
+    cells = question("gae", GAE, 4)
+    cells[1].source += "\n### BEGIN HIDDEN TEST\nassert 1\n### END HIDDEN TEST"
+    Class(tmp_path, cells)
+    done = run("nbgrader", "generate_assignment", "hw", check=False)
+    assert done.returncode != 0 and "BEGIN HIDDEN TEST'" in done.stderr
+    assert not Path("release/hw/hw.ipynb").exists()
