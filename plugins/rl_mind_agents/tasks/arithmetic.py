@@ -1,6 +1,7 @@
 """Turning a question into a tool call. It teaches the choice and form of a call, not sums."""
 
 import itertools
+import json
 import random
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from rl_mind_agents.agents import ChatAgent
 from rl_mind_agents.environments import BaseEnv, Outcome
 from rl_mind_agents.parsers.tool import QwenToolParser
-from rl_mind_agents.records import RewardOutput
+from rl_mind_agents.records import Message, RewardOutput
 from rl_mind_agents.rewards import answer_reward
 from rl_mind_agents.tasks.suite import Task, TaskSuite
 from rl_mind_agents.tools.base import ToolOutput
@@ -30,15 +31,6 @@ def mul(a: int, b: int) -> int:
 
 TOOLS = MultiTool([add, sub, mul])
 SYSTEM_PROMPT = "Tools: add, sub, mul."
-EXAMPLE = [
-    {"role": "user", "content": "What is 12 plus 30?"},
-    {
-        "role": "assistant",
-        "content": '<tool_call>{"name": "add", "arguments": {"a": 12, "b": 30}}</tool_call>',
-    },
-    {"role": "tool", "content": "42"},
-    {"role": "assistant", "content": "The answer is 42."},
-]
 # In this order, any three questions in a row need all three tools.
 PHRASINGS = [
     (add, "What is {a} plus {b}?"),
@@ -100,6 +92,17 @@ class ArithmeticEnv(BaseEnv):
         return None, float(is_correct), True, {"is_correct": is_correct}
 
 
+def _example(question: str, a: int, b: int) -> list[Message]:
+    """A whole exchange. Only `add` is ever shown."""
+    call = json.dumps({"name": "add", "arguments": {"a": a, "b": b}})
+    return [
+        {"role": "user", "content": question.format(a=a, b=b)},
+        {"role": "assistant", "content": f"<tool_call>{call}</tool_call>"},
+        {"role": "tool", "content": str(a + b)},
+        {"role": "assistant", "content": f"The answer is {a + b}."},
+    ]
+
+
 def _pairs() -> list[tuple[int, int]]:
     """The first `N_HELD_OUT` are never trained on, whatever the run's seed."""
     pairs = [(a, b) for a in range(10, 100) for b in range(10, a)]
@@ -122,9 +125,12 @@ def unseen_questions(count: int = 36) -> list[Task]:
 def tool_arithmetic(seed: int = 0, *, two_turn: bool = False) -> TaskSuite:
     pairs = _pairs()
     train = random.Random(seed).sample(pairs[N_HELD_OUT:], len(pairs) - N_HELD_OUT)
+    examples = _example("What is {a} plus {b}?", 12, 30)
+    # After just one whole exchange, the model hardly ever makes a right call, and cannot start.
+    examples = examples + _example("Add {a} and {b}.", 58, 17) if two_turn else examples[:2]
     workflow_args = {
         "agent_cls": ChatAgent,
-        "agent_args": {"system_prompt": SYSTEM_PROMPT, "examples": EXAMPLE[: 4 if two_turn else 2]},
+        "agent_args": {"system_prompt": SYSTEM_PROMPT, "examples": examples},
         "env_cls": ArithmeticEnv,
         "env_args": {"reports": two_turn},
         "max_steps": 2 if two_turn else 1,
