@@ -36,6 +36,12 @@ MISTAKES = [
         lambda low, high: (0 * low, (high - low) / 2),
     ),
     Mistake(
+        "centre-not-measured-from-low",
+        "Your centre is half the distance between the bounds. That is their middle only if low "
+        "is 0.",
+        lambda low, high: ((high - low) / 2, (high - low) / 2),
+    ),
+    Mistake(
         "full-width",
         "From -1 to 1 is a distance of 2, so your actions would cover twice the allowed range.",
         lambda low, high: ((high + low) / 2, high - low),

@@ -40,6 +40,11 @@ MISTAKES = [
         lambda log_prob: -log_prob.exp().mean(),
     ),
     Mistake(
+        "logarithm-taken-twice",
+        "The argument holds logarithms already, and a negative number has no logarithm.",
+        lambda log_prob: -log_prob.log().mean(),
+    ),
+    Mistake(
         "absolute-value",
         "For continuous actions this is the logarithm of a density, which can be positive. "
         "Higher is still better.",

@@ -82,6 +82,12 @@ def _observed_once(env: Any, drive: Policy, expert: Policy, *, n_steps: int) -> 
     return dagger_round(frozen, drive, expert, n_steps=n_steps)
 
 
+def _never_stepped(env: Any, drive: Policy, expert: Policy, *, n_steps: int) -> Any:
+    parked: Any = Lent(env, "observe")
+    parked.step = lambda action: None
+    return dagger_round(parked, drive, expert, n_steps=n_steps)
+
+
 MISTAKES = [
     _mistake(
         "played-actions-as-labels",
@@ -123,6 +129,11 @@ MISTAKES = [
         "observed-only-once",
         "The cars move, but you keep looking at where they started.",
         _observed_once,
+    ),
+    Mistake(
+        "never-stepped",
+        "No action reaches the environment, so the cars stay where they started.",
+        _never_stepped,
     ),
 ]
 

@@ -39,8 +39,12 @@ def _cases(
 wrong = mistakes_of(ddpg_critic_loss)
 
 
-def _error(x: Arguments, freeze: Callable[[Tensor], Tensor] = Tensor.detach) -> Tensor:
-    next_q = x.target_critic(x.next_obs, x.target_actor(x.next_obs))
+def _error(
+    x: Arguments,
+    freeze: Callable[[Tensor], Tensor] = Tensor.detach,
+    freeze_action: Callable[[Tensor], Tensor] = Tensor.clone,
+) -> Tensor:
+    next_q = x.target_critic(x.next_obs, freeze_action(x.target_actor(x.next_obs)))
     return x.critic(x.obs, x.action) - freeze(x.reward + x.gamma * ~x.terminated * next_q)
 
 
@@ -127,6 +131,12 @@ MISTAKES = [
         "gradient-not-stopped",
         "A target is a fixed number to aim at. This loss would also train the target networks.",
         lambda x: _error(x, Tensor.clone).square().mean(),
+    ),
+    wrong(
+        "only-the-next-action-detached",
+        "The target actor is safe, but this loss would still train the target critic. The whole "
+        "target must hold still.",
+        lambda x: _error(x, Tensor.clone, Tensor.detach).square().mean(),
     ),
     wrong(
         "gradient-cut",

@@ -112,7 +112,8 @@ MISTAKES = [
     ),
     wrong(
         "same-return-for-every-step",
-        "Every step gets the whole episode's return, with rewards that came before it.",
+        "Every step gets the whole episode's return, with rewards that came before it. If you "
+        "keep a running tensor, does `+=` change the ones that you have already stored?",
         lambda x: x.right()[0].expand_as(x.reward),
     ),
     wrong(

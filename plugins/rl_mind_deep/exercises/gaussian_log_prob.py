@@ -76,6 +76,11 @@ MISTAKES = [
         lambda x: x.right(action=x.mean + (x.action - x.mean) * (x.log_std / 2).exp()),
     ),
     wrong(
+        "multiplied-by-the-variance",
+        "A wider bell of yours falls off faster. Check your brackets: a / 2 * b multiplies by b.",
+        lambda x: x.right(action=x.mean + (x.action - x.mean) * (2 * x.log_std).exp()),
+    ),
+    wrong(
         "half-left-out",
         "Your bell falls off twice as fast as it should.",
         lambda x: x.right(action=x.mean + (x.action - x.mean) * 2**0.5),

@@ -42,6 +42,10 @@ def _in_order(x: Arguments) -> tuple[Tensor, ...]:
 
 wrong = mistakes_of(minibatch_indices)
 
+EVENED_OUT = (
+    "The number of batches is right, but you even out their sizes. All but the last must be full."
+)
+
 MISTAKES = [
     wrong(
         "drawn-with-replacement",
@@ -71,6 +75,16 @@ MISTAKES = [
         lambda x: torch.randperm(x.n).chunk(x.batch_size),
     ),
     wrong(
+        "cut-by-chunk",
+        EVENED_OUT,
+        lambda x: torch.randperm(x.n).chunk(len(_in_order(x))),
+    ),
+    wrong(
+        "cut-into-even-parts",
+        EVENED_OUT,
+        lambda x: torch.randperm(x.n).tensor_split(len(_in_order(x))),
+    ),
+    wrong(
         "empty-last-batch",
         "When the samples divide evenly you add an empty batch, whose mean loss is NaN.",
         lambda x: [*x.right(), torch.arange(0)][: x.n // x.batch_size + 1],
@@ -83,7 +97,9 @@ EXERCISE = Exercise(
         "the batches come out even": functools.partial(
             _cases, [[(4, 2)], [(6, 2), (6, 3), (8, 4)]]
         ),
-        "the last one is short": functools.partial(_cases, [[(3, 2)], [(5, 3), (7, 3), (8, 3)]]),
+        "the last one is short": functools.partial(
+            _cases, [[(3, 2)], [(4, 3), (6, 4), (6, 5)], [(7, 3), (10, 4)]]
+        ),
         "batches of one, or one batch": functools.partial(
             _cases, [[(2, 1), (3, 1), (4, 1)], [(1, 2), (2, 5), (3, 4)]]
         ),

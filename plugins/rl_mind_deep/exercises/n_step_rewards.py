@@ -63,6 +63,19 @@ MISTAKES = [
         lambda x: _counted(x, ~_ends(x).roll(1, -1) | (torch.arange(x.n) == 0)),
     ),
     wrong(
+        "only-the-first-flag-read",
+        "You notice an ending only at a sum's first step. It can come at any of the n.",
+        lambda x: _counted(x, ~_ends(x)[..., :1] | (torch.arange(x.n) == 0)),
+    ),
+    wrong(
+        "discounted-from-the-start",
+        "You count the discount from the rollout's first row. Each sum counts from its own.",
+        lambda x: (
+            x.right()[0] * x.gamma ** torch.arange(len(x.reward) - x.n + 1)[:, None],
+            x.right()[1],
+        ),
+    ),
+    wrong(
         "one-ending-cuts-every-copy",
         "The columns are independent: one copy's episode ending says nothing about the others'.",
         lambda x: x.right(done=x.done.any(1, keepdim=True).expand_as(x.done)),
@@ -91,6 +104,11 @@ MISTAKES = [
         "last-start-left-out",
         "One row is missing at the end. How many windows of n steps fit into n steps?",
         lambda x: tuple(part[:-1] for part in x.right()),
+    ),
+    wrong(
+        "last-start-not-filled-in",
+        "The last row is never filled in. Its n steps still fit into the rollout.",
+        lambda x: tuple(torch.cat([part[:-1], 0 * part[-1:]]) for part in x.right()),
     ),
     wrong(
         "results-swapped",

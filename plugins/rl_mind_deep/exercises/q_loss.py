@@ -73,6 +73,16 @@ MISTAKES = [
         lambda x: _mean(x, torch.where(_error(x) < 1, _error(x).square() / 2, _error(x) - 0.5)),
     ),
     wrong(
+        "overestimates-count-as-small",
+        "A value that is 3 too high has an error of -3, which is below 1 but is not small.",
+        lambda x: _mean(x, torch.where(_error(x) > -1, _error(x).square() / 2, -_error(x) - 0.5)),
+    ),
+    wrong(
+        "weights-as-a-condition",
+        "A tensor of several numbers is neither true nor false. Ask whether weight is None.",
+        lambda x: x.right(weight=x.weight if x.weight else None),
+    ),
+    wrong(
         "weights-ignored",
         "The weights have no effect, so samples that are replayed more often count for more.",
         lambda x: x.right(weight=None),

@@ -83,6 +83,30 @@ MISTAKES = [
         log_slope=lambda x: -2 * x.action.cosh().log(),
     ),
     _mistake(
+        "softplus-of-the-wrong-sign",
+        "tanh is as flat at -z as at z, but your correction is not the same at both. Check the "
+        "sign inside softplus.",
+        log_slope=lambda x: -2 * x.u.cosh().log() - 4 * x.u,
+    ),
+    _mistake(
+        "slope-lacks-its-constant",
+        "Each dimension is too high by the same amount. At z = 0 the slope of tanh is 1: is your "
+        "correction 0 there?",
+        log_slope=lambda x: -2 * (2 * x.u.cosh()).log(),
+    ),
+    _mistake(
+        "logarithm-for-the-deviation",
+        "You scale the noise by log_std itself, which is only the deviation's logarithm.",
+        std=lambda x: x.log_std,
+        log_density=lambda x: -(x.noise**2) / 2 - x.log_std - LOG_SQRT_2PI,
+    ),
+    _mistake(
+        "draw-for-the-noise",
+        "Your density is highest at 0, wherever the mean is. Which number says how many "
+        "deviations the draw lies from the mean?",
+        log_density=lambda x: -(x.u**2) / 2 - x.log_std - LOG_SQRT_2PI,
+    ),
+    _mistake(
         "not-summed",
         "An action has one probability, however many dimensions it has. They are independent.",
         log_prob=lambda x: x.log_density - x.log_slope,

@@ -62,6 +62,11 @@ MISTAKES = [
         lambda x: _scaled(x, x.advantage.mean(), x.advantage.var() + 1e-8),
     ),
     wrong(
+        "only-the-mean-divided",
+        "Your result is the advantages, shifted and not scaled. Check your brackets.",
+        lambda x: _scaled(x, x.advantage.mean() / (x.advantage.std() + 1e-8), 1.0),
+    ),
+    wrong(
         "not-centred",
         "The spread is right, but the mean is not zero.",
         lambda x: _scaled(x, 0.0, x.advantage.std() + 1e-8),

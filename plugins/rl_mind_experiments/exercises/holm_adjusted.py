@@ -58,7 +58,7 @@ MISTAKES = [
         multiply=lambda p: p * np.arange(len(p) + 1, 1, -1),
     ),
     _mistake(
-        "order-not-kept",
+        "no-running-maximum",
         "A weaker result can end up with a smaller p than a stronger one. Once a test has "
         "failed, all those after it must fail too.",
         keep_order=lambda p: p,

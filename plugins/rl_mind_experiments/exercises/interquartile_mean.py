@@ -73,6 +73,11 @@ MISTAKES = [
         "When the seeds do not divide by four, you drop too many. The quarter is rounded down.",
         lambda n: slice(math.ceil(n / 4), n - math.ceil(n / 4)),
     ),
+    _mistake(
+        "quarter-rounded-to-nearest",
+        "With 3, 6 or 7 seeds you drop too many. The quarter is always rounded down.",
+        lambda n: slice(round(n / 4), n - round(n / 4)),
+    ),
     Mistake(
         "quartiles-averaged",
         "This is the point midway between the two quartiles, not the mean of what lies between.",

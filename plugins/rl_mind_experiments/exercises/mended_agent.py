@@ -77,11 +77,13 @@ def _drive(
     return {"likeliest actions": torch.as_tensor(agent.probabilities(states)).argmax(-1)}
 
 
-def _cases(probes: list[str], rng: np.random.Generator) -> Iterator[Case]:
+def _cases(
+    probes: list[str], rng: np.random.Generator, gammas: tuple[float, ...] = (0.4, 0.5, 0.6)
+) -> Iterator[Case]:
     for probe in probes:
         yield {
             "probe": f"probe/{probe}-v0",
-            "gamma": float(rng.choice([0.4, 0.5, 0.6])),
+            "gamma": float(rng.choice(gammas)),
             "reward_scale": float(rng.choice([1.0, 1.5, 2.0, 3.0])),
             "seed": int(rng.integers(1000)),
         }
@@ -114,11 +116,29 @@ class _Buggy(LinearActorCritic):
         self.descend((td_error.square() + (gain if flips else -gain)).mean())
 
 
+class _MovingTarget(LinearActorCritic):
+    """A fifth bug, which is easily added while mending the next state's value."""
+
+    def learn(self, *step: Tensor) -> None:  # type: ignore[override]
+        obs, action, reward, next_obs, terminated, _ = step
+        value, next_value = (obs @ self.critic)[:, 0], (next_obs @ self.critic)[:, 0]
+        td_error = reward + self.gamma * ~terminated * next_value - value
+        log_prob = (obs @ self.actor).log_softmax(-1)[range(len(obs)), action]
+        self.descend((td_error.square() - td_error.detach() * log_prob).mean())
+
+
 # Whichever bugs are left, the hint is for the one that the simplest probe shows.
 MISTAKES = [
     Mistake("+".join(bugs), SYMPTOMS[bugs[0]], functools.partial(_Buggy, bugs))
     for n_left in range(len(SYMPTOMS), 0, -1)
     for bugs in itertools.combinations(SYMPTOMS, n_left)
+] + [
+    Mistake(
+        "gradient-flows-into-the-target",
+        "The values creep up too slowly, because each step also pulls the next state's value "
+        "towards this one's. A target must hold still, as it did in the agent as given.",
+        _MovingTarget,
+    )
 ]
 
 EXERCISE = Exercise(
@@ -126,7 +146,8 @@ EXERCISE = Exercise(
     topics={
         "the value of one step": functools.partial(_cases, ["ConstantReward", "ObservedReward"]),
         "a reward that comes later": functools.partial(_cases, ["DelayedReward"]),
-        "a time limit": functools.partial(_cases, ["TimeLimit"]),
+        # With a lower gamma, a gradient through the target would hide within the tolerance.
+        "a time limit": functools.partial(_cases, ["TimeLimit"], gammas=(0.6, 0.65, 0.7)),
         "choosing actions": functools.partial(_cases, ["ActionReward", "ObservedAction"]),
     },
     mistakes=MISTAKES,
