@@ -101,10 +101,13 @@ class Comparison:
         return Difference(
             f"draws from the wrong distribution{where}. In {n_draws} calls, "
             f"{' minus '.join(entries)} was at most {found.level + 0.0:.4g} in "
-            f"{found.actual_share:.0%}; expected about {found.expected_share:.0%}."
+            f"{found.actual_share:.0%} of yours, and {found.expected_share:.0%} of the reference's."
         )
 
     def _of_side_effects(self, expected: Observation, actual: Observation) -> Difference | None:
+        if actual.ignores_generator and not expected.ignores_generator:
+            summary = "has the right distribution, but does not draw from the generator given."
+            return Difference(summary, in_values=False)
         targets = set(map(argument_of, expected.changed))
         spoiled = [name for name in map(argument_of, actual.changed) if name not in targets]
         if not spoiled or not expected.values:
@@ -150,8 +153,8 @@ class Comparison:
 def _wrong_structure(expected: Numbers, actual: Numbers) -> str:
     if not actual:
         return "returned None. Is a return statement missing?"
-    if "" in expected:
-        return "returned a list or tuple of several things, not one result. See torch.stack."
+    if any(path.startswith(tuple(expected)) for path in actual.keys() - expected):
+        return "returned a list or tuple of several things in place of one. See torch.stack."
     parts = [f"the parts {', '.join(list(numbers)[:8])[:200]}" for numbers in (expected, actual)]
     return f"returned {'a single result' if '' in actual else parts[1]}; expected {parts[0]}."
 

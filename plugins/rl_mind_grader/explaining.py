@@ -31,7 +31,8 @@ def explain(failures: list[tuple[Call, Difference]], mistake: tuple[str, str] | 
             parts.append(f"On {'this' if on_grid is call else 'a larger case, a'} maze{grids}")
             break
     if mistake is not None:
-        parts.append(f"Known mistake: {mistake[0]}\n{textwrap.fill(mistake[1], 88)}")
+        hint = textwrap.fill(mistake[1], 88, break_on_hyphens=False)
+        parts.append(f"Known mistake: {mistake[0]}\n{hint}")
     return "\n\n".join(parts)
 
 

@@ -83,6 +83,10 @@ class Capture(io.TextIOBase):
         return len(text)
 
 
+def _print_warning(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
+    print(f"{category.__name__}: {str(message).partition(' (Triggered internally')[0]}")
+
+
 @contextlib.contextmanager
 def captured_output() -> Iterator[Capture]:
     # nbgrader gives zero to a cell that writes anything to stderr, even a warning.
@@ -94,6 +98,6 @@ def captured_output() -> Iterator[Capture]:
         stack.enter_context(contextlib.redirect_stdout(capture))
         stack.enter_context(contextlib.redirect_stderr(capture))
         stack.enter_context(warnings.catch_warnings(action="default"))
-        warnings.showwarning = lambda message, kind, *_, **__: print(f"{kind.__name__}: {message}")
+        warnings.showwarning = _print_warning
         stack.callback(setattr, capture, "is_over", True)
         yield capture

@@ -18,6 +18,13 @@ from rl_mind_grader.plain import MAX_NUMBERS, NotPlain, leaves, numbers_in, numb
 
 NOT_WRITTEN = "is not written yet: it still raises NotImplementedError"
 
+# Torch's words for two slips that every beginner makes.
+ADVICE = {
+    "Boolean value of Tensor with more": "Python's `if`, `and`, `or`, `not`, `min` and `max` take "
+    "single values. For tensors there are torch.where, &, |, ~, torch.minimum and torch.maximum.",
+    "torch.return_types": "Along an axis, torch's max and min return values and indices as a pair.",
+}
+
 Numbers = dict[str, np.ndarray]
 
 
@@ -29,12 +36,14 @@ class Observation:
         values: the result.
         changed: the new contents of the arguments that were changed in place.
         gradients: for the arguments that any gradient reached.
+        ignores_generator: it was given one, but draws its random numbers elsewhere.
     """
 
     values: Numbers = field(default_factory=dict)
     changed: Numbers = field(default_factory=dict)
     gradients: Numbers = field(default_factory=dict)
     error: str | None = None
+    ignores_generator: bool = False
 
 
 class Failure(Exception):
@@ -118,7 +127,8 @@ def _observe_draws(function: Callable[..., Any], call: Call) -> Observation:
     values = _stack(numbers_of(_invoke(function, arguments, call)) for _ in range(call.draws))
     names = set(map(argument_of, _changes(call, arguments)))
     if not names:
-        return Observation(values, gradients=_gradients(function, call))
+        ignores = bool(generators) and not _is_repeatable(function, call, values)
+        return Observation(values, {}, _gradients(function, call), ignores_generator=ignores)
     # It works in place, so each draw needs arguments of its own.
     results, changes = [], []
     for _ in range(call.draws):
@@ -126,6 +136,13 @@ def _observe_draws(function: Callable[..., Any], call: Call) -> Observation:
         results.append(numbers_of(_invoke(function, arguments, call)))
         changes.append(numbers_in({name: arguments[name] for name in sorted(names)}))
     return Observation(_stack(iter(results)), _stack(iter(changes)))
+
+
+def _is_repeatable(function: Callable[..., Any], call: Call, values: Numbers) -> bool:
+    """Whether the first draws come again from the same generators, while the global ones go on."""
+    arguments, count = call.fresh_arguments(call.generators()), min(call.draws, 20)
+    again = _stack(numbers_of(_invoke(function, arguments, call)) for _ in range(count))
+    return all(identical(values[path][:count], again.get(path, np.empty(0))) for path in values)
 
 
 def _stack(draws: Iterator[Numbers]) -> Numbers:
@@ -206,4 +223,5 @@ def _describe(error: BaseException, function: Callable[..., Any]) -> str:
         f"\nat line {frames[-1].lineno}: {frames[-1].line}" if frames and frames[-1].line else ""
     )
     text = traceback.format_exception_only(error)[0].strip()
-    return f"raised {text[:500]}{where[:200]}"
+    advice = "".join(f"\n{words}" for symptom, words in ADVICE.items() if symptom in text)
+    return f"raised {text[:500]}{where[:200]}{advice}"

@@ -106,7 +106,8 @@ def test_a_chapter_runs_and_its_widgets_respond(page):
     assert len(widgets) == 3  # policy iteration, value iteration, the replay
     for widget in widgets:
         before = widget.query_selector("img").screenshot()
-        widget.query_selector(".noUi-base").click(position={"x": 100, "y": 1})
+        slider = widget.query_selector(".noUi-base")
+        slider.click(position={"x": slider.bounding_box()["width"] - 1, "y": 1})
         deadline = time.monotonic() + 60
         while widget.query_selector("img").screenshot() == before:
             assert time.monotonic() < deadline, f"this picture did not move: {widget.inner_text()}"

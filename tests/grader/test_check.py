@@ -89,6 +89,7 @@ def recursing(*args, **kwargs):
         (lambda *a, **k: gae(*a, **k) * torch.nan, "gave nan"),
         (lambda *a, **k: torch.zeros(1).expand(10**10), "far too much"),
         (lambda reward: reward, "TypeError"),
+        (lambda r, v, *a, **k: min(r.repeat(2, 1), v), "torch.minimum"),
         (None, "not callable"),
     ],
 )

@@ -70,7 +70,9 @@ def test_a_random_function_is_judged_by_its_distribution(define):
     shared = Mistake("shared", "", lambda rng, size: noise(rng, 1).repeat(size))
     judge = define(noise, {"rng": RandomSource("numpy"), "size": 2}, draws=1000, mistakes=[shared])
     for seed in range(10):
-        assert judge(lambda rng, size: torch.randn(size).clamp(-0.3, 0.3), seed).passed
+        assert judge(lambda rng, size: -noise(rng, 5)[-size:], seed).passed
+    elsewhere = judge(lambda rng, size: torch.randn(size).clamp(-0.3, 0.3))
+    assert elsewhere.score == 0.5 and "does not draw from the generator" in elsewhere.message
     assert judge(lambda rng, size: torch.randn(1).clamp(-0.3, 0.3).expand(size)).mistake == "shared"
     assert "wrong distribution" in judge(lambda rng, size: rng.normal(size=size)).message
     assert not judge(lambda rng, size: noise(np.random.default_rng(0), size)).passed
