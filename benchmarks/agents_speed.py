@@ -73,6 +73,7 @@ def plain_sampling(grpo: GRPO, prompts: list[list[int]]) -> None:
 def trl_step(grpo: GRPO, episodes: list, seed: int) -> float:
     """The CPU seconds of one step, from sampling to the optimiser, without setting up."""
     import datasets
+    import pyarrow
     import trl
 
     config = grpo.config
@@ -112,7 +113,8 @@ def trl_step(grpo: GRPO, episodes: list, seed: int) -> float:
             report_to="none",
             seed=seed,
         )
-        dataset = datasets.Dataset.from_list(tasks)
+        # With a fingerprint given, since computing one fails with some versions of pyarrow.
+        dataset = datasets.Dataset(pyarrow.Table.from_pylist(tasks), fingerprint="questions")
         trl.GRPOTrainer(model, reward, settings, dataset, callbacks=[Stopwatch()]).train()
     print(f"TRL {trl.__version__}", file=sys.stderr)
     return times[1] - times[0]

@@ -84,6 +84,14 @@ def _interleaved(reward: Tensor, *, group_size: int, normalize: bool) -> Tensor:
     return advantage.reshape(-1, group_size).t().flatten()
 
 
+@mistake(
+    "size-for-count",
+    "You make group_size groups, rather than groups of that size. Which axis is which?",
+)
+def _size_for_count(reward: Tensor, *, group_size: int, normalize: bool) -> Tensor:
+    return group_advantages(reward, group_size=len(reward) // group_size, normalize=normalize)
+
+
 @mistake("always-normalised", "You divide by the spread whether or not normalize asks for it.")
 def _always(reward: Tensor, *, group_size: int, normalize: bool) -> Tensor:
     return group_advantages(reward, group_size=group_size, normalize=True)
@@ -141,6 +149,7 @@ MISTAKES = [
         spread=torch.ones_like,
     ),
     _interleaved,
+    _size_for_count,
     _always,
     _not_flat,
 ]
