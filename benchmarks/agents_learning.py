@@ -5,7 +5,7 @@
 Each run is a new `rl-mind train` process with the default preset, so its CPU time and peak memory
 include imports, validation, checkpoints, the final test and saving the model. The preset was tuned
 on seeds from 100 up. Accuracies are of one sample at temperature 1 for each question.
-Needs Linux or macOS, and about 4 GB of free disk.
+Needs Linux or macOS, and about 7 GB of free disk.
 """
 
 import argparse

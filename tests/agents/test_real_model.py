@@ -13,8 +13,8 @@ pytestmark = pytest.mark.slow
 
 
 def test_two_turns_make_one_row_in_the_models_own_template():
-    grpo = Session("grpo", "tool-arithmetic-two-turn", overrides={"temperature": 0.3}).algorithm
-    episodes = grpo.roll_out([{"question": "Multiply 41 by 17.", "answer": 697}], 4)
+    grpo = Session("grpo", "tool-arithmetic-two-turn").algorithm
+    episodes = grpo.roll_out([{"question": "What is 86 plus 75?", "answer": 161}], 10)
     trajectory = max((e.trajectories[0] for e in episodes), key=lambda each: len(each.steps))
     batch = TokenBatch.from_trajectories([trajectory])
     assert len(trajectory.steps) == 2 and len(batch) == 1
@@ -28,9 +28,7 @@ def test_two_turns_make_one_row_in_the_models_own_template():
     expected = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
     assert tokenizer.decode(trajectory.steps[1].prompt_ids) == expected
     with torch.no_grad():
-        assert torch.allclose(
-            sampled_log_probs(grpo.policy, batch, 0.3), batch.old_log_prob, atol=5e-3
-        )
+        assert torch.allclose(sampled_log_probs(grpo.policy, batch), batch.old_log_prob, atol=5e-3)
 
 
 def test_a_few_updates_raise_the_accuracy_on_new_questions():
