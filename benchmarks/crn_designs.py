@@ -22,7 +22,6 @@ METHODS = {
     "random+polish": ("balanced", {"proposals": "random"}),
     "rl": ("balanced", NO_POLISH),
     "rl+polish": ("balanced", {}),
-    "rl+polish-to-10": ("balanced", {"polish.max_rate": 10}),
     "rl-paper": ("paper", {}),
 }
 
