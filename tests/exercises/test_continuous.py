@@ -134,14 +134,16 @@ def smooth_in_the_tasks_units(unit_action, centre, half_width, generator, *, sig
     )
 
 
-def smooth_with_the_global_generator(unit_action, centre, half_width, generator, sigma, noise_clip):
-    noise = torch.clip(torch.randn_like(unit_action) * sigma, -noise_clip, noise_clip)
+def smooth_by_subtracting(unit_action, centre, half_width, generator, sigma, noise_clip):
+    noise = (torch.randn(unit_action.shape, generator=generator) * sigma).clip(
+        -noise_clip, noise_clip
+    )
     return torch.clip(unit_action - noise, -1, 1) * half_width + centre
 
 
 class TestDrawTargetAction(ExerciseConformance):
     exercise = "draw_target_action"
-    solutions = (smooth_in_the_tasks_units, smooth_with_the_global_generator)
+    solutions = (smooth_in_the_tasks_units, smooth_by_subtracting)
     seeds = range(1)  # each is 4,000 calls of every mistake
 
 

@@ -167,4 +167,4 @@ def test_a_failure_on_a_maze_is_shown_as_two_grids():
         return q_by_einsum(transition, reward, value, gamma)[:, :3].max(1)
 
     message = diagnose("optimality_sweep", blind_to_the_last_action).message
-    assert "On the maze" in message and "yours" in message
+    assert "On this maze" in message and "yours" in message

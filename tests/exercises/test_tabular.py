@@ -120,7 +120,7 @@ def imagine_by_index(outcomes, n_steps, rng):
 
 def imagine_by_weights(outcomes, n_steps, rng):
     weights = {pair + one: 1 / len(seen) for pair, seen in outcomes.items() for one in seen}
-    return random.choices(list(weights), weights.values(), k=n_steps)
+    return random.Random(rng.random()).choices(list(weights), weights.values(), k=n_steps)
 
 
 class TestImagineSteps(NoFreeMarks):

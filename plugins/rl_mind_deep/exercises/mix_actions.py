@@ -1,7 +1,7 @@
 """DAgger's mixture: in each copy, either the expert drives or the learner does."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ DISCRETE, CONTINUOUS = [(1,), (2,), (4,), (8,)], [(1, 1), (2, 1), (2, 2), (4, 4)
 
 
 def _cases(
-    shapes: list[tuple[int, ...]], betas: list[float], rng: np.random.Generator
+    shapes: Sequence[tuple[int, ...]], betas: list[float], rng: np.random.Generator
 ) -> Iterator[Case]:
     for shape in shapes:
         for beta in betas:

@@ -105,7 +105,7 @@ class _Buggy(LinearActorCritic):
         super().__init__(*args, **kwargs)
         self.bugs = bugs
 
-    def learn(self, *step: Tensor) -> None:  # type: ignore[override]
+    def learn(self, *step: Tensor) -> None:
         obs, action, reward, next_obs, terminated, truncated = step
         blurs, looks_back, cuts, flips = (symptom in self.bugs for symptom in SYMPTOMS)
         ended = terminated | truncated if cuts else terminated
@@ -119,7 +119,7 @@ class _Buggy(LinearActorCritic):
 class _MovingTarget(LinearActorCritic):
     """A fifth bug, which is easily added while mending the next state's value."""
 
-    def learn(self, *step: Tensor) -> None:  # type: ignore[override]
+    def learn(self, *step: Tensor) -> None:
         obs, action, reward, next_obs, terminated, _ = step
         value, next_value = (obs @ self.critic)[:, 0], (next_obs @ self.critic)[:, 0]
         td_error = reward + self.gamma * ~terminated * next_value - value

@@ -49,7 +49,7 @@ def read_roster(path: Path) -> list[Student]:
     for line, row in rows:
         fields = {name: row[column] for name, column in columns.items() if column < len(row)}
         is_a_header = _columns(row) == columns or fields.get("name") == "Points Possible"  # Canvas
-        if not any(row) or is_a_header or row[0].startswith("#"):
+        if not any(row) or is_a_header or row[0].startswith(("#", "```")):
             continue
         if any(row[width:]):
             raise ValueError(f"{path}, line {line}: there are more fields than in the header")

@@ -58,7 +58,7 @@ def _wrong(mistake: str, q: np.ndarray, *, epsilon: float) -> np.ndarray:
     is_best = np.isclose(q, best) if mistake == "close-values-tie" else q == best
     n_best = 1 if mistake == "ties-not-shared" else is_best.sum(count_axis, keepdims=True)
     divisors = {"epsilon-not-divided": 1, "epsilon-divided-by-the-rows": len(q)}
-    share = epsilon / divisors.get(mistake, q.shape[-1])
+    share = epsilon / divisors.get(mistake, int(q.shape[-1]))
     gets_share = ~is_best if mistake == "best-lacks-its-random-share" else True
     return gets_share * share + (1 - epsilon) * is_best / n_best
 
