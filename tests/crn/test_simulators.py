@@ -1,6 +1,7 @@
 """The compiled simulators, against exact answers, SciPy and libroadrunner."""
 
 import itertools
+import json
 import math
 
 import numpy as np
@@ -13,6 +14,7 @@ from crn.helpers import ANTITHETIC, extended, network
 from rl_mind_crn.conditions import make_scenarios
 from rl_mind_crn.search.designs import Designs, Judge
 from rl_mind_crn.simulation.batch import ensemble
+from support import python
 
 TIMES = np.linspace(0, 20, 81)
 
@@ -156,16 +158,20 @@ def test_an_ensemble_gives_up_on_runaways_and_on_endless_events(reactions):
 @pytest.mark.parametrize(
     "added", [ANTITHETIC, {"2 X_1 -> 2 X_3": 0.7, "0 -> 0": 1, "0 -> X_2": 1e-7}]
 )
-def test_libroadrunner_simulates_the_exported_design_alike(added, tmp_path):
-    roadrunner = pytest.importorskip("roadrunner")
+def test_libroadrunner_simulates_the_exported_design_alike(added):
     net = extended(crn.tutorial_task("rpa").template_crn, added)
     net.simulate([[0.5, 1.5]], ("values", [0.1, 0.2, 0.3]), TIMES)
-    text = net.to_sbml(tmp_path / "design.xml")
-    assert roadrunner.validateSBML(text) == ""
-    model = roadrunner.RoadRunner(str(tmp_path / "design.xml"))
-    model.integrator.relative_tolerance = model.integrator.absolute_tolerance = 1e-11
-    theirs = model.simulate(0, 20, 81, ["[X_1]", "[X_2]", "[X_3]"])
-    np.testing.assert_allclose(net.last_task_info["trajectories"][0], np.array(theirs).T, atol=1e-7)
-
-    other = roadrunner.RoadRunner(net.to_sbml(inputs={"u_2": 4}, initial={"X_3": 9}))
-    assert [other[name] for name in ("u_1", "u_2", "[X_1]", "[X_3]")] == [0.5, 4, 0.1, 9]
+    net.to_sbml("design.xml")
+    net.to_sbml("other.xml", inputs={"u_2": 4}, initial={"X_3": 9})
+    # In a process of its own: it brings an LLVM, which aborts beside some other libraries.
+    theirs = python("""
+        import json, roadrunner
+        assert roadrunner.validateSBML(open("design.xml", encoding="utf-8").read()) == ""
+        model, other = map(roadrunner.RoadRunner, ["design.xml", "other.xml"])
+        model.integrator.relative_tolerance = model.integrator.absolute_tolerance = 1e-11
+        course = model.simulate(0, 20, 81, ["[X_1]", "[X_2]", "[X_3]"]).T.tolist()
+        print(json.dumps([course, [other[name] for name in ("u_1", "u_2", "[X_1]", "[X_3]")]]))
+    """)
+    course, settings = json.loads(theirs.stdout)
+    np.testing.assert_allclose(net.last_task_info["trajectories"][0], course, atol=1e-7)
+    assert settings == [0.5, 4, 0.1, 9]

@@ -11,6 +11,8 @@ import torch
 from rl_mind.plugins import registry
 from rl_mind.training import ConfigError, Session, derive_seed, get_device, seed_everything
 from rl_mind.training.presets import load_preset
+from rl_mind_agents.tasks.catalog import BUILT_IN
+from rl_mind_crn.tasks.tutorials import TUTORIALS
 from rl_mind_deep import PPO
 from training.toy import Descent, DescentConfig
 
@@ -74,6 +76,7 @@ def test_every_preset_table_is_valid_and_names_a_real_environment(name):
     algorithm = registry().load("algorithm", name)
     file = Path(inspect.getfile(algorithm)).with_suffix(".toml")
     known = {"default", "probes", "MazeMDP-v0", *gym.registry, *registry().names("environment")}
+    known |= {*TUTORIALS, *BUILT_IN}
     for preset, tables in (tomllib.loads(file.read_text()) if file.exists() else {}).items():
         assert tables.keys() <= known
         for task in tables.keys() - {"default"}:
