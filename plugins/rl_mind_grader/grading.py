@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rl_mind_grader.answer_key import PUBLIC_SEED
-from rl_mind_grader.guard import observe_guarded
+from rl_mind_grader.guard import observe_guarded, one_thread
 from rl_mind_grader.lookup import find_answer_key
 from rl_mind_grader.report import Report
 from rl_mind_grader.running import global_generators_restored
@@ -28,7 +28,7 @@ def diagnose(
     """`check` without showing anything. `seed` chooses the cases."""
     if not 0 <= points < math.inf:
         raise ValueError(f"points must be 0 or more, got {points!r}")
-    with global_generators_restored():
+    with global_generators_restored(), one_thread():
         key = find_answer_key(name, seed)
         actual, output = observe_guarded(fn, key)
         return key.judge(name, actual, points, output)

@@ -12,6 +12,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import torch
+
 from rl_mind_grader.answer_key import AnswerKey
 from rl_mind_grader.running import Observation, Stop
 
@@ -25,9 +27,10 @@ def observe_guarded(function: Callable[..., Any], key: AnswerKey) -> tuple[list[
     Once a call runs out of time, it and all later ones count as timed out.
     """
     results: queue.Queue[Observation] = queue.Queue()
-    seconds = SECONDS_PER_CALL * (1 if key.driver is None else 3)
+    seconds = SECONDS_PER_CALL * (1 if key.driver is None and key.calls[0].draws == 1 else 3)
 
     def work() -> None:
+        torch.set_num_threads(1)  # each Python thread has a setting of its own
         with contextlib.suppress(Stop):
             for call in key.calls:
                 results.put(key.observe(function, call))
@@ -46,6 +49,17 @@ def observe_guarded(function: Callable[..., Any], key: AnswerKey) -> tuple[list[
             _stop(worker)
             raise
     return observations[: len(key.calls)], output.text
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """On a busy machine torch's threads wait for each other, a hundred times slower than one."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def timed_out(seconds: float) -> str:

@@ -65,7 +65,7 @@ def installed(repository, tmp_path_factory):
     (wheel,) = folder.glob("*.whl")
     names = zipfile.ZipFile(wheel).namelist()
     assert "rl_mind/py.typed" in names
-    assert not [name for name in names if "tqc" in name or "gradebook" in name]
+    assert not [name for name in names if "tqc" in name or "gradebook.db" in name]
     return Environment(folder / "env", wheel)
 
 

@@ -181,6 +181,12 @@ def test_gradients_must_not_flow_into_a_target(monkeypatch):
     assert diagnose("any", lambda r, v, d, gamma: r.numpy() + gamma * v.numpy()).passed
 
 
+def test_a_check_runs_on_one_thread_and_gives_the_others_back():
+    torch.set_num_threads(2)
+    report = diagnose("gae", lambda *a, **k: gae(*a, **k) * torch.get_num_threads())
+    assert report.passed and torch.get_num_threads() == 2
+
+
 def test_a_wrong_exercise_name_is_the_callers_error():
     with pytest.raises(PluginError, match="'ppo_clip_loss'"):
         check("ppo_loss", ppo_clip_loss)
