@@ -53,7 +53,7 @@ def observe_guarded(function: Callable[..., Any], key: AnswerKey) -> tuple[list[
 
 @contextlib.contextmanager
 def one_thread() -> Iterator[None]:
-    """On a busy machine torch's threads wait for each other, a hundred times slower than one."""
+    """On a busy machine torch's threads wait for each other, fifty times slower than one."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
