@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import sysconfig
 import threading
 import types
 from collections.abc import Callable
@@ -15,6 +16,13 @@ CONTEXT = multiprocessing.get_context("spawn")
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def environment_with_scripts() -> dict[str, str]:
+    """The variables for a program that runs others by name, as if this Python were activated."""
+    scripts, path = sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)
+    others = [folder for folder in path.split(os.pathsep) if folder != scripts]
+    return {**os.environ, "PATH": os.pathsep.join([scripts, *others])}
 
 
 def start_process(target: Callable[..., None], *arguments: Any, daemon: bool) -> BaseProcess:

@@ -1,9 +1,7 @@
 """Small environments, actors and process helpers that several test files share."""
 
-import os
 import subprocess
 import sys
-import sysconfig
 import textwrap
 from pathlib import Path
 
@@ -14,6 +12,7 @@ from click.testing import CliRunner
 
 from rl_mind import Action, Actor, Transitions
 from rl_mind.cli import main
+from rl_mind.processes import environment_with_scripts
 
 ROOT = Path(__file__).parents[1]
 
@@ -88,11 +87,10 @@ def cli(*arguments):
 
 def run(*command, cwd=None, check=True, **variables):
     """Run a program, with this environment's scripts on the PATH."""
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     done = subprocess.run(
         [str(part) for part in command],
         cwd=cwd,
-        env={**os.environ, "PATH": path, **variables},
+        env=environment_with_scripts() | variables,
         capture_output=True,
         text=True,
         timeout=1200,

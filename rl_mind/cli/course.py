@@ -4,12 +4,12 @@ import importlib.util
 import os
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import click
 
 from rl_mind.course import START_PAGE, init_course
+from rl_mind.processes import environment_with_scripts
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -60,9 +60,7 @@ def lab(arguments: tuple[str, ...]) -> None:
         f"--LabApp.default_url=/lab/tree/{START_PAGE}",
         *options,
     ]
-    # nbgrader runs programs by name, and this environment may not have been activated.
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
-    environment = {**os.environ, "PATH": path}
+    environment = environment_with_scripts()  # nbgrader runs programs by name
     if os.name == "nt":  # where exec does not replace the process
         sys.exit(subprocess.call(command, cwd=directory, env=environment))
     os.chdir(directory)
