@@ -77,7 +77,7 @@ class Collector(Generic[ActionT]):
 
     def _start_episodes_if_needed(self) -> None:
         """At first, and whenever someone else has moved the environment."""
-        left_at = _Position(*self._left_at)  # a pickled collector may hold a bare tuple
+        left_at = self._left_at
         if self._obs is not None and self._obs is not left_at.obs:
             self._resetting = None  # a program has reset it, and told us where it stands
         elif self._obs is None or self._env_position() != (left_at.recipe, left_at.clock):
@@ -107,7 +107,7 @@ class Collector(Generic[ActionT]):
             "steps": self.steps,
             "obs": self._obs,
             "resetting": self._resetting,
-            "clock": _Position(*self._left_at).clock,
+            "clock": self._left_at.clock,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

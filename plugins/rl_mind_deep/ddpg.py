@@ -133,13 +133,10 @@ class DDPG(OffPolicyAlgorithm[ConfigT]):
             gamma=self.config.gamma,
         )
         self.critic_optimizer.descend(critic_loss)
-        return {"critic_loss": critic_loss, "actor_loss": self.update_actor_and_targets(batch.obs)}
-
-    def update_actor_and_targets(self, obs: Obs) -> Tensor:
-        actor_loss = ddpg_actor_loss(self.actor.act, self.critics.first, obs)
+        actor_loss = ddpg_actor_loss(self.actor.act, self.critics.first, batch.obs)
         self.actor_optimizer.descend(actor_loss)
         self.update_targets()
-        return actor_loss
+        return {"critic_loss": critic_loss, "actor_loss": actor_loss}
 
     def update_targets(self) -> None:
         self.actor_polyak.update(self.config.tau)

@@ -20,7 +20,8 @@ from rl_mind_deep.parts.networks import Critics
 from rl_mind_deep.parts.off_policy import OffPolicyAlgorithm, OffPolicyConfig
 from rl_mind_deep.parts.optim import Loss, Optimizer, Polyak, target_copy
 from rl_mind_deep.parts.policies import SquashedGaussianPolicy
-from rl_mind_deep.returns import td_target, value_loss
+from rl_mind_deep.returns import td_target
+from rl_mind_deep.td3 import twin_critic_loss
 
 
 def sac_target(
@@ -120,7 +121,7 @@ class SAC(OffPolicyAlgorithm[ConfigT]):
             alpha=alpha,
         )
         q1, q2 = self.critics(batch.obs, batch.action.value)
-        loss = (value_loss(q1, target) + value_loss(q2, target)) / 2
+        loss = twin_critic_loss(q1, q2, target) / 2
         return loss, {"critic_loss": loss}
 
     def actor_loss(self, obs: Obs, alpha: Tensor, noise: Tensor) -> Loss:

@@ -8,12 +8,12 @@ from scipy import integrate
 
 from rl_mind import VecEnv
 from rl_mind.evaluation import evaluate
-from rl_mind_deep import continuous_widgets, imitation_widgets
 from rl_mind_deep.behaviour_cloning import Driver
 from rl_mind_deep.overestimation import predicted_and_collected
 from rl_mind_deep.tasks.hover import Hover
 from rl_mind_deep.tasks.two_hills import TwoHills, hills
 from rl_mind_deep.tasks.winding_road import WindingRoad, road_expert, road_middle
+from rl_mind_deep.widgets import continuous, imitation
 
 
 @pytest.mark.parametrize("task", [Hover, TwoHills, WindingRoad])
@@ -66,7 +66,7 @@ def test_an_unfair_measurement_is_refused(gamma, message):
 
 def test_the_actors_pick_is_overrated_and_the_lower_critic_is_not():
     def biases(error):
-        bars = continuous_widgets.overestimation_figure(error).axes[1].patches
+        bars = continuous.overestimation_figure(error).axes[1].patches
         return [bar.get_height() for bar in bars]
 
     anywhere, picked, lower = biases(0.25)
@@ -75,7 +75,7 @@ def test_the_actors_pick_is_overrated_and_the_lower_critic_is_not():
 
 
 def test_the_promise_chart_has_a_panel_for_each_run():
-    chart = continuous_widgets.PromiseChart()
+    chart = continuous.PromiseChart()
     for label, seed in [("a", 0), ("a", 1), ("b", 0), ("b", 0)]:  # the last cell is run again
         for step in (1, 2):
             chart.record(step, torch.tensor([step, 3.0 * step]), torch.ones(2) * seed, label, seed)
@@ -86,12 +86,12 @@ def test_the_promise_chart_has_a_panel_for_each_run():
 
 
 def test_each_run_is_a_dot_under_the_hills():
-    figure = continuous_widgets.hills_figure({"one": [0.1, 0.2], "other": [0.7]})
+    figure = continuous.hills_figure({"one": [0.1, 0.2], "other": [0.7]})
     assert [list(line.get_xdata()) for line in figure.axes[1].lines] == [[0.1, 0.2], [0.7]]
 
 
 def test_cooling_goes_from_uniform_to_greedy():
-    hot, cold = (continuous_widgets.temperature_figure(alpha).axes[1] for alpha in (1e3, 0.01))
+    hot, cold = (continuous.temperature_figure(alpha).axes[1] for alpha in (1e3, 0.01))
     assert hot.get_title().endswith("entropy 0.70")  # log 2, on a grid that includes both ends
     action, density = cold.lines[0].get_data()
     assert action[density.argmax()] == pytest.approx(0.7)
@@ -99,7 +99,7 @@ def test_cooling_goes_from_uniform_to_greedy():
 
 
 def test_only_the_corrected_density_fits_the_squashed_draws():
-    after = continuous_widgets.squashing_figure(0.4, 0.5).axes[1]
+    after = continuous.squashing_figure(0.4, 0.5).axes[1]
     middles = [bar.get_center()[0] for bar in after.patches]
     heights = [bar.get_height() for bar in after.patches]
     plain, corrected = (np.interp(middles, *line.get_data()) for line in after.lines)
@@ -107,19 +107,19 @@ def test_only_the_corrected_density_fits_the_squashed_draws():
 
 
 def test_the_hopeful_critic_loses_more_quantiles():
-    dropped = continuous_widgets.truncation_figure(2).axes[0].lines[1]
+    dropped = continuous.truncation_figure(2).axes[0].lines[1]
     assert list(dropped.get_ydata()) == [0, 0, 0, 1]
 
 
 def test_crashes_are_counted_and_marked():
-    good, bad = imitation_widgets.road_figure({"expert": road_expert, "blind": blind}).axes
+    good, bad = imitation.road_figure({"expert": road_expert, "blind": blind}).axes
     assert good.get_title() == "expert: 10 of 10 cars arrive"
     assert bad.get_title() == "blind: 0 of 10 cars arrive"
     assert [line.get_marker() for line in bad.lines].count("x") == 10
 
 
 def test_corrections_oppose_the_offset():
-    figure = imitation_widgets.correction_figure({"expert": road_expert, "blind": blind})
+    figure = imitation.correction_figure({"expert": road_expert, "blind": blind})
     (offset, expert), (_, nothing) = (line.get_data() for line in figure.axes[0].lines)
     assert expert[10:31] == pytest.approx(-offset[10:31] / 0.3, abs=1e-4)
     assert not nothing.any()
@@ -128,11 +128,11 @@ def test_corrections_oppose_the_offset():
 @pytest.mark.parametrize(
     "explore",
     [
-        continuous_widgets.explore_overestimation,
-        continuous_widgets.explore_temperature,
-        continuous_widgets.explore_squashing,
-        continuous_widgets.explore_truncation,
-        lambda: imitation_widgets.explore_rounds([(torch.zeros(3, 2), blind)] * 2),
+        continuous.explore_overestimation,
+        continuous.explore_temperature,
+        continuous.explore_squashing,
+        continuous.explore_truncation,
+        lambda: imitation.explore_rounds([(torch.zeros(3, 2), blind)] * 2),
     ],
 )
 def test_a_slider_redraws_its_figure(explore):

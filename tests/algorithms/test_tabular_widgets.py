@@ -8,10 +8,10 @@ import pytest
 from matplotlib.figure import Figure
 from scipy import stats
 
-from rl_mind.maze.layouts import layout
 from rl_mind.mazemdp_env import MazeMDPEnv
 from rl_mind_tabular import exact_values, model_of
 from rl_mind_tabular.agents import DynaQAgent, MonteCarloAgent, QLearningAgent, SarsaAgent
+from rl_mind_tabular.layouts import layout
 from rl_mind_tabular.model import slippery
 from rl_mind_tabular.tables import epsilon_greedy_action
 from rl_mind_tabular.widgets import bandits, mazes

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from exercise_support import NoFreeMarks, versions
-from rl_mind.maze.plots import cells_of
 from rl_mind.mazemdp_env import MazeMDPEnv
 from rl_mind_grader import diagnose
 from rl_mind_tabular.exercises._models import maze_cells, maze_moves
+from rl_mind_tabular.widgets.maze_plots import cells_of
 
 
 def tables_by_entry(outcomes, n_states, n_actions):

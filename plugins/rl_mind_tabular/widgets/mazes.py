@@ -9,10 +9,10 @@ from ipywidgets import FloatSlider, IntSlider
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rl_mind.maze.plots import cells_of, greedy_actions, plot_maze
 from rl_mind.rendering.sliders import SliderFigure
 from rl_mind_tabular.model import Model, action_values, model_of
 from rl_mind_tabular.value_iteration import optimality_sweep
+from rl_mind_tabular.widgets.maze_plots import cells_of, greedy_actions, plot_maze
 
 INCHES_PER_CELL = 0.62
 MAX_INCHES = 10.5

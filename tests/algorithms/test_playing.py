@@ -7,12 +7,12 @@ import torch
 from matplotlib.figure import Figure
 
 from rl_mind import Action, Rollout
-from rl_mind.maze.layouts import layout
-from rl_mind.maze.plots import cells_of, greedy_actions, plot_maze
 from rl_mind.mazemdp_env import MazeMDPEnv
-from rl_mind.rendering import driving
-from rl_mind.rendering.driving import ManualControl
-from rl_mind.rendering.timeline import plot_timeline
+from rl_mind_classic.widgets import driving
+from rl_mind_classic.widgets.driving import ManualControl
+from rl_mind_classic.widgets.timeline import plot_timeline
+from rl_mind_tabular.layouts import layout
+from rl_mind_tabular.widgets.maze_plots import cells_of, greedy_actions, plot_maze
 
 
 def lake():

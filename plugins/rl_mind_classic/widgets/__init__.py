@@ -1,0 +1,1 @@
+"""Figures and controls for the chapter on environments."""

@@ -1,0 +1,1 @@
+"""Figures to play with. Each is computed by the function that the algorithms train with."""
