@@ -6,11 +6,10 @@ Each link has unit mass, length and moment of inertia, and its centre of mass ha
 import math
 from typing import Any
 
-import numba
 import numpy as np
 
+from rl_mind.jit import helper, inline, kernel
 from rl_mind_classic.compiled.batch import CompiledBackend, step_batch
-from rl_mind_classic.compiled.jit import OPTIONS, inline, kernel
 from rl_mind_classic.compiled.pcg64 import uniform
 
 GRAVITY = 9.8
@@ -26,8 +25,8 @@ def start(states: np.ndarray, i: int, streams: np.ndarray, tables: Any) -> None:
         states[i, j] = np.float32(uniform(streams, i, -0.1, 0.1))
 
 
-@numba.njit(**OPTIONS)
-def rates_ahead(states: np.ndarray, i: int, rates: Rates, time: float, torque: float) -> Rates:
+@helper
+def _rates_ahead(states: np.ndarray, i: int, rates: Rates, time: float, torque: float) -> Rates:
     """The derivative of the state, at the point reached by following `rates` for `time`."""
     shoulder, elbow = states[i, 0] + time * rates[0], states[i, 1] + time * rates[1]
     shoulder_spin, elbow_spin = states[i, 2] + time * rates[2], states[i, 3] + time * rates[3]
@@ -50,10 +49,10 @@ def move(
 ) -> tuple[float, bool]:
     """One fourth-order Runge-Kutta step."""
     torque = actions[i] - 1.0
-    k1 = rates_ahead(states, i, (0.0, 0.0, 0.0, 0.0), 0.0, torque)
-    k2 = rates_ahead(states, i, k1, TIME_STEP / 2, torque)
-    k3 = rates_ahead(states, i, k2, TIME_STEP / 2, torque)
-    k4 = rates_ahead(states, i, k3, TIME_STEP, torque)
+    k1 = _rates_ahead(states, i, (0.0, 0.0, 0.0, 0.0), 0.0, torque)
+    k2 = _rates_ahead(states, i, k1, TIME_STEP / 2, torque)
+    k3 = _rates_ahead(states, i, k2, TIME_STEP / 2, torque)
+    k4 = _rates_ahead(states, i, k3, TIME_STEP, torque)
     for j in range(4):
         states[i, j] += TIME_STEP / 6 * (k1[j] + 2 * k2[j] + 2 * k3[j] + k4[j])
     for joint in range(2):
@@ -66,10 +65,8 @@ def move(
 @inline
 def observe(states: np.ndarray, i: int, out: np.ndarray) -> None:
     for joint in range(2):
-        out[i, 2 * joint], out[i, 2 * joint + 1] = (
-            math.cos(states[i, joint]),
-            math.sin(states[i, joint]),
-        )
+        angle = states[i, joint]
+        out[i, 2 * joint], out[i, 2 * joint + 1] = math.cos(angle), math.sin(angle)
         out[i, 4 + joint] = states[i, 2 + joint]
 
 

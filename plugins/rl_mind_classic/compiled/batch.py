@@ -17,8 +17,8 @@ import numpy as np
 import torch
 
 from rl_mind.backends import BackendStep, BackendUnavailable
+from rl_mind.jit import inline
 from rl_mind.recipe import EnvRecipe
-from rl_mind_classic.compiled.jit import inline
 from rl_mind_classic.compiled.pcg64 import new_stream
 
 
@@ -88,10 +88,8 @@ class CompiledBackend:
             raise BackendUnavailable(f"max_episode_steps must be above 0, got {time_limit!r}")
 
         original = recipe.make().unwrapped
-        self.observation_space, self.action_space = (
-            original.observation_space,
-            original.action_space,
-        )
+        self.observation_space = original.observation_space
+        self.action_space = original.action_space
         self.max_episode_steps = time_limit
         self.states = np.zeros((num_envs, self.state_size))
         self._streams = np.zeros((num_envs, 4), np.uint64)

@@ -3,8 +3,9 @@
 A stream is four uint64: the high and low halves of the state, then of the increment.
 """
 
-import numba
 import numpy as np
+
+from rl_mind.jit import helper, kernel
 
 MULTIPLIER_HIGH, MULTIPLIER_LOW = np.uint64(0x2360ED051FC65DA4), np.uint64(0x4385DF649FCCF645)
 LOW_32_BITS = np.uint64(0xFFFFFFFF)
@@ -16,7 +17,7 @@ def new_stream(seed: int | None) -> list[int]:
     return [*divmod(state["state"], 2**64), *divmod(state["inc"], 2**64)]
 
 
-@numba.njit
+@helper
 def _high_half_of_product(a: np.uint64, b: np.uint64) -> np.uint64:
     half = np.uint64(32)
     a_high, a_low, b_high, b_low = a >> half, a & LOW_32_BITS, b >> half, b & LOW_32_BITS
@@ -25,7 +26,7 @@ def _high_half_of_product(a: np.uint64, b: np.uint64) -> np.uint64:
     return a_high * b_high + (middle >> half) + (other_middle >> half)
 
 
-@numba.njit
+@kernel
 def uniform(streams: np.ndarray, i: int, low: float, high: float) -> float:
     """Advance stream `i` and return what `Generator.uniform(low, high)` would."""
     # state = state * multiplier + increment, in 128 bits

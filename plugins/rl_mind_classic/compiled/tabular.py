@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from rl_mind.backends import BackendStep
+from rl_mind.jit import inline, kernel
 from rl_mind_classic.compiled.batch import CompiledBackend, observe_state, step_batch
-from rl_mind_classic.compiled.jit import inline, kernel
 from rl_mind_classic.compiled.pcg64 import uniform
 
 CUMULATIVE, NEXT_STATE, REWARD, TERMINATED = range(4)
@@ -108,8 +108,6 @@ class Maze(Tabular):
     def outcomes(
         self, original: Any, state: int, action: int
     ) -> list[tuple[float, int, float, bool]]:
-        next_state, is_terminal = (
-            original.P[state, action].argmax(),
-            state in original.terminal_states,
-        )
+        next_state = original.P[state, action].argmax()
+        is_terminal = state in original.terminal_states
         return [(1.0, next_state, original.r[state, action], is_terminal)]

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from rl_mind_crn.simulation.jit import helper, kernel
+from rl_mind.jit import helper, kernel
 from rl_mind_crn.simulation.rosenbrock import FAILED, RAN_AWAY, SOLVED
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
@@ -68,7 +68,7 @@ def _trajectory(reactants, change, rate, x, times, large, max_events, counter, c
     return FAILED
 
 
-@kernel()
+@kernel
 def sample(
     reactants, change, channels, rates, inputs, x0, times, large, n_trajectories, max_events, seed,
     x, rate, cumulative, sums, status,

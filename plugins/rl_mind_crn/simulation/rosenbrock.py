@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl_mind_crn.simulation.jit import helper, kernel
+from rl_mind.jit import helper, kernel
 from rl_mind_crn.simulation.lanes import (
     LANES,
     allocate,
@@ -241,7 +241,7 @@ def _start(work, lane, rates, channels, inputs, x0, times):
     work.counters[1, lane] = work.counters[2, lane] = 0
 
 
-@kernel()
+@kernel
 def solve(
     reactants, change, channels, rates, inputs, x0, times, large, rtol, atol, max_steps, work,
     recorded, out, status,

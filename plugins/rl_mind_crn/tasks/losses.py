@@ -1,9 +1,11 @@
 """From trajectories to losses. Outputs are `[B, S, q, T]`, targets `[S, q]`, and losses `[B]`."""
 
+import functools
+
 import numpy as np
 import scipy.fft
 
-from rl_mind_crn.simulation.jit import kernel
+from rl_mind.jit import kernel
 
 TINY = 1e-6
 """The least that anything is divided by."""
@@ -11,7 +13,7 @@ FLAT = 0.01
 """A swing smaller than this is no oscillation."""
 
 
-@kernel(fastmath={"reassoc"})  # lets the sum be vectorised
+@functools.partial(kernel, fastmath={"reassoc"})  # lets the sum be vectorised
 def _row_errors(
     outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, squared: bool, out: np.ndarray
 ) -> None:
