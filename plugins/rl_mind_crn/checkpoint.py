@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
+
 from rl_mind.training import CheckpointError, read_checkpoint, write_checkpoint
-from rl_mind_crn.tasks.making import describe_task, task_from_description
 from rl_mind_crn.tasks.spec import TaskSpec
+from rl_mind_crn.tasks.storing import describe_task, task_from_description
 
 FORMAT = "rl-mind reaction-network session"
 VERSION = 1
@@ -67,3 +69,21 @@ def require_same_space(stored: Mapping[str, Any], task: TaskSpec, max_added_reac
             raise CheckpointError(
                 f"the checkpoint's {name} is {theirs[name]}, but here it is {ours}"
             )
+
+
+def fit_to_policy(stored: dict[str, Any], ours: Mapping[str, Tensor], strict: bool) -> None:
+    """Change `stored` so that it loads into a policy with the weights `ours`; if `strict`, refuse.
+
+    Stored weights that fit stay, and ours fill the gaps. Adam's moments then no longer apply.
+    """
+    designer = stored["core"]["session"]["algorithm"]
+    theirs = designer["policy"]
+    fitting = {k: v for k, v in theirs.items() if k in ours and ours[k].shape == v.shape}
+    misfits = sorted((ours.keys() | theirs.keys()) - fitting.keys())
+    if misfits and strict:
+        raise CheckpointError(
+            f"the checkpoint's policy is not this one: they differ in {misfits[0]} and "
+            f"{len(misfits) - 1} more. Pass strict=False to take the weights that fit."
+        )
+    if misfits:
+        designer["policy"], designer["agent"]["moments"] = {**ours, **fitting}, {}

@@ -1,60 +1,33 @@
 """The conditions of an experiment: times, inputs, initial states, and the weight of each time."""
 
 import itertools
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rl_mind.checks import require_count, suggest
-from rl_mind_crn.chemistry.reactions import require_distinct
+from rl_mind.checks import require_count
+from rl_mind_crn.checks import require_distinct, require_few, require_number, require_numbers
 from rl_mind_crn.simulation.batch import Scenarios
 
 if TYPE_CHECKING:
     from rl_mind_crn.chemistry.network import IOCRN
 
 LARGE_NUMBER = 1e4
+"""By default, a network has run away once a species reaches this."""
+LARGE_PENALTY = 1e4
+"""By default, the loss of a network that cannot be scored."""
 MAX_SCENARIOS = 10_000
 MAX_TIME_POINTS = 1_000_000
 MAX_VALUES = 50_000_000
 """Scenarios times species times time points, in the simulation of one network."""
 
 
-def require_numbers(name: str, values: Any, *, minimum: float = 0) -> np.ndarray:
-    """A float array, provided that every entry is at least `minimum` and fits in float32."""
-    try:
-        array = np.array(values, dtype=np.float64)
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"{name} must hold numbers in rows of one length, got {values!r}"
-        ) from None
-    wrong = array[~((array >= minimum) & (np.abs(array) < 1e38))]
-    if wrong.size:
-        bound = "" if minimum == -math.inf else f" and at least {minimum:g}"
-        raise ValueError(
-            f"{name} must be finite{bound}, got {values if not array.ndim else wrong[0]}"
-        )
-    return array
-
-
-def require_number(name: str, value: Any, *, positive: bool = False) -> float:
-    array = require_numbers(name, value)
-    if array.ndim or (positive and array == 0):
-        raise ValueError(f"{name} must be one {'positive ' * positive}number, got {value!r}")
-    return float(array)
-
-
-def _require_few(what: str, count: int, limit: int) -> None:
-    if count > limit:
-        raise ValueError(f"that makes {count:,} {what}, and the limit is {limit:,}")
-
-
 def make_time_grid(t_f: float = 100.0, n_t: int = 1000) -> np.ndarray:
     """`n_t` evenly spaced times from 0 to `t_f`, as float32."""
     n_t = require_count("n_t", n_t, minimum=2)
-    _require_few("time points (n_t)", n_t, MAX_TIME_POINTS)
+    require_few("time points (n_t)", n_t, MAX_TIME_POINTS)
     return np.linspace(0, require_number("t_f", t_f, positive=True), n_t, dtype=np.float32)
 
 
@@ -68,7 +41,7 @@ def require_inputs(u_list: Any, n_inputs: int | None) -> list[np.ndarray]:
             f"u_list must hold one or more vectors with a value for each of the {n_inputs} inputs, "
             f"got shape {list(inputs.shape)}"
         )
-    _require_few("input vectors", len(inputs), MAX_SCENARIOS)
+    require_few("input vectors", len(inputs), MAX_SCENARIOS)
     return list(inputs.astype(np.float32))
 
 
@@ -82,7 +55,7 @@ def expand_u_spec(u_spec: Any, n_inputs: int | None) -> list[np.ndarray]:
             return require_inputs(u_list, n_inputs)
         case ("linspace", low, high, count):
             count = require_count("the number of doses", count)
-            _require_few("doses", count, MAX_SCENARIOS)
+            require_few("doses", count, MAX_SCENARIOS)
             low, high = require_numbers("dose_range", [low, high])
             values = np.linspace(low, high, count)
             return expand_u_spec(("grid", values), 1 if n_inputs is None else n_inputs)
@@ -91,7 +64,7 @@ def expand_u_spec(u_spec: Any, n_inputs: int | None) -> list[np.ndarray]:
             if values.ndim != 1 or not values.size:
                 raise ValueError(f"u_values must be a list of numbers, got {u_spec[1]!r}")
             n_inputs = require_count("n_inputs", n_inputs, minimum=0)
-            _require_few("input vectors", len(values) ** min(n_inputs, 64), MAX_SCENARIOS)
+            require_few("input vectors", len(values) ** min(n_inputs, 64), MAX_SCENARIOS)
             return require_inputs(list(itertools.product(values, repeat=n_inputs)), n_inputs)
     raise ValueError(
         "u_spec must be ('custom', u_list), ('grid', values) or ('linspace', low, high, n), "
@@ -188,15 +161,7 @@ def make_scenarios(u_list: Sequence[Any], x0: np.ndarray, times: Any, large: flo
         raise ValueError(
             f"ic holds {x0.max():g}, which is a runaway: raise LARGE_NUMBER ({large:g})"
         )
-    _require_few("scenarios", len(u_list) * len(x0), MAX_SCENARIOS)
-    _require_few("values to simulate per network", len(u_list) * x0.size * len(times), MAX_VALUES)
+    require_few("scenarios", len(u_list) * len(x0), MAX_SCENARIOS)
+    require_few("values to simulate per network", len(u_list) * x0.size * len(times), MAX_VALUES)
     inputs = np.repeat(np.array(u_list, np.float64), len(x0), axis=0)
     return Scenarios(inputs, np.tile(x0, (len(u_list), 1)), times, large)
-
-
-def require_known(
-    what: str, given: Mapping[str, Any] | Sequence[str], known: Sequence[str]
-) -> None:
-    for name in given:
-        if name not in known:
-            raise ValueError(f"{name!r} is not {what}. {suggest(str(name), known)}")

@@ -20,8 +20,9 @@ from rl_mind_crn.settings import (
     SolverCfg,
     TrainCfg,
 )
-from rl_mind_crn.tasks.making import describe_task, with_params
+from rl_mind_crn.tasks.making import with_params
 from rl_mind_crn.tasks.spec import TaskSpec
+from rl_mind_crn.tasks.storing import describe_task
 
 PRESETS = {
     # width, depth, deep_layer_size, epochs, hall_of_fame_size, rtol = atol
@@ -114,9 +115,8 @@ class Configurator:
             if task and cfg.task is None:
                 raise ConfigError("this config has no task to change: set cfg.task first")
             task = cfg.task and with_params(cfg.task, task)
-        return Config(
-            copy.deepcopy(task), **dict(cfg._checked().with_overrides(_as_dicts(overrides)))
-        )
+        sections = cfg._checked().with_overrides(_as_dicts(overrides))
+        return Config(copy.deepcopy(task), **dict(sections))
 
 
 def _laptop() -> Config:

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rl_mind_crn.chemistry.reactions import require_names
-from rl_mind_crn.conditions import require_known
+from rl_mind_crn.checks import require_known, require_names
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -14,6 +14,7 @@ from rl_mind_crn.algorithm import Designer, DesignerConfig
 from rl_mind_crn.chemistry.library import ReactionLibrary
 from rl_mind_crn.chemistry.network import IOCRN
 from rl_mind_crn.config import Config, Configurator
+from rl_mind_crn.loggers import require_logger
 from rl_mind_crn.search.agent import REINFORCEAgent
 from rl_mind_crn.search.environments import (
     Actuator,
@@ -25,8 +26,9 @@ from rl_mind_crn.search.environments import (
 )
 from rl_mind_crn.search.hall import HallOfFame
 from rl_mind_crn.search.policy import ReactionPolicy
-from rl_mind_crn.tasks.making import plain, reward_under
-from rl_mind_crn.tasks.spec import TaskSpec
+from rl_mind_crn.tasks.making import reward_under
+from rl_mind_crn.tasks.spec import RewardFn, TaskSpec
+from rl_mind_crn.tasks.storing import plain
 
 __all__ = ["Session", "get_device", "seed_everything"]
 
@@ -95,31 +97,32 @@ class Session:
         """The session keeps a copy of `cfg`, whose solver replaces the template's."""
         if not isinstance(task, TaskSpec):
             raise TypeError(f"task must come from make_task or tutorial_task, got {task!r}")
-        if logger is not None and not (
-            hasattr(logger, "log_metric") or hasattr(logger, "add_scalar")
-        ):
-            raise TypeError(f"a logger needs the method log_metric or add_scalar, got {logger!r}")
+        require_logger(logger)
         cfg, device = Configurator.with_overrides(cfg, task=None), get_device(device or "auto")
         core = training.Session(Designer, task, _core_config(cfg, device))
-        cfg.task, parts = task, core.algorithm
-        parts.envs.logger = parts.agent.logger = logger
+        cfg.task, designer = task, core.algorithm
+        designer.envs.logger = designer.agent.logger = logger
+        library, M, K, masks = task.library_components
         return Session(
-            cfg,
-            device,
-            cfg.n_cpus,
-            cfg.batch_size,
-            task,
-            parts.template,
-            task.species_labels,
-            *task.library_components,
-            parts.template.num_inputs,
-            parts.envs,
-            parts.observer,
-            parts.tensorizer,
-            parts.actuator,
-            parts.stepper,
-            parts.policy,
-            parts.agent,
+            cfg=cfg,
+            device=device,
+            n_cpus=cfg.n_cpus,
+            batch_size=cfg.batch_size,
+            task=task,
+            crn_template=designer.template,
+            species_labels=task.species_labels,
+            library=library,
+            M=M,
+            K=K,
+            masks=masks,
+            p=designer.template.num_inputs,
+            mult_env=designer.envs,
+            observer=designer.observer,
+            tensorizer=designer.tensorizer,
+            actuator=designer.actuator,
+            stepper=designer.stepper,
+            policy=designer.policy,
+            agent=designer.agent,
             core=core,
         )
 
@@ -139,29 +142,23 @@ class Session:
 
         The keywords replace the task's own conditions.
         """
-        remaining = require_count("n_samples", n_samples)
-        inputs = {
-            "u_list": u_list,
-            "u_spec": u_spec,
-            "u_values": u_values,
-            "dose_range": dose_range,
-        }
-        conditions = {**inputs, "ic": ic, "weights": weights}
-        envs = self._sampling_envs(require_count("sample_hof_size", sample_hof_size), conditions)
-        assert envs.hall_of_fame.judge is not None
+        n_samples = require_count("n_samples", n_samples)
+        inputs = {"u_list": u_list, "u_spec": u_spec, "u_values": u_values}
+        conditions = {**inputs, "dose_range": dose_range, "ic": ic, "weights": weights}
+        reward = reward_under(self.task, conditions)
+        envs = self._sampling_envs(require_count("sample_hof_size", sample_hof_size), reward)
         with borrowed_process(self.n_cpus):
-            for done in range(0, remaining, SAMPLES_AT_ONCE):
-                self.designer.roll_out(
-                    envs, self._generator, min(SAMPLES_AT_ONCE, remaining - done)
-                )
-                envs.get_reward(envs.hall_of_fame.judge.reward)
+            for done in range(0, n_samples, SAMPLES_AT_ONCE):
+                n_episodes = min(SAMPLES_AT_ONCE, n_samples - done)
+                self.designer.roll_out(envs, self._generator, n_episodes)
+                envs.get_reward(reward)
         self.sample_hof, self._sample_conditions = envs.hall_of_fame, plain(conditions, [])
         return self.sample_hof
 
-    def _sampling_envs(self, capacity: int, conditions: Mapping[str, Any]) -> ParallelEnvironments:
+    def _sampling_envs(self, capacity: int, reward: RewardFn) -> ParallelEnvironments:
         picks = self.mult_env.max_added_reactions
         envs = build_envs(self.crn_template, picks, SAMPLES_AT_ONCE, capacity, self.n_cpus)
-        envs.judge_by(reward_under(self.task, conditions), self.task.LARGE_PENALTY)
+        envs.judge_by(reward, self.task.LARGE_PENALTY)
         return envs
 
     def sampling_state(self) -> dict[str, Any]:
@@ -177,7 +174,6 @@ class Session:
         self._generator.set_state(state["generator"])
         self.sample_hof, self._sample_conditions = None, state["conditions"]
         if state["hall_of_fame"]:
-            self.sample_hof = self._sampling_envs(
-                state["capacity"], state["conditions"]
-            ).hall_of_fame
+            reward = reward_under(self.task, state["conditions"])
+            self.sample_hof = self._sampling_envs(state["capacity"], reward).hall_of_fame
             self.sample_hof.load_state_dict(state["hall_of_fame"])

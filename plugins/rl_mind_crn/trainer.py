@@ -1,5 +1,6 @@
 """A front on the core's Trainer, for notebooks: it counts epochs, and shows what was found."""
 
+import copy
 import math
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,7 @@ from rl_mind.training.runtime import deferred_interrupt
 from rl_mind_crn import checkpoint, plots
 from rl_mind_crn.chemistry.network import IOCRN
 from rl_mind_crn.config import Config, Configurator
-from rl_mind_crn.search.environments import log_metrics
+from rl_mind_crn.loggers import log_metrics
 from rl_mind_crn.search.hall import HallOfFame
 from rl_mind_crn.session import Session
 from rl_mind_crn.tasks.base import get_task_kind
@@ -145,7 +146,8 @@ class Trainer:
         n_cpus: int | None = None,
     ) -> list[IOCRN]:
         """Clones of these networks, scored under other conditions or on another task."""
-        task, crns = task or self.s.task, [crns] if isinstance(crns, IOCRN) else list(crns)
+        task = task or self.s.task
+        crns = [crns] if isinstance(crns, IOCRN) else list(crns)
         threads = self.s.n_cpus if n_cpus is None else require_count("n_cpus", n_cpus)
         for crn in crns:
             if not hasattr(crn, "clone"):
@@ -153,18 +155,14 @@ class Trainer:
                     f"resimulate needs networks, which have clone(), got a {type(crn).__name__}. "
                     "The network of an entry in a hall of fame is its .state."
                 )
-        inputs = {
-            "u_list": u_list,
-            "u_spec": u_spec,
-            "u_values": u_values,
-            "dose_range": dose_range,
-        }
-        reward = reward_under(task, {**inputs, "ic": ic, "weights": weights})
+        inputs = {"u_list": u_list, "u_spec": u_spec, "u_values": u_values}
+        conditions = {**inputs, "dose_range": dose_range, "ic": ic, "weights": weights}
+        reward, solver = reward_under(task, conditions), self.s.crn_template.solver
         clones = [crn.clone() for crn in crns]
         for clone in clones:
-            clone.solver = self.s.crn_template.clone().solver
+            clone.solver = copy.copy(solver)
         # Neither a user's function nor SciPy's solvers are known to be safe in threads.
-        is_safe = isinstance(reward, Reward) and self.s.crn_template.solver.is_compiled
+        is_safe = isinstance(reward, Reward) and solver.is_compiled
         with ThreadPoolExecutor(threads) as pool:
             each = pool.map if is_safe else map
             list(each(lambda crn: loss_and_info(reward, crn, task.LARGE_PENALTY), clones))
@@ -243,16 +241,7 @@ class Trainer:
 
     def _restore(self, stored: dict[str, Any], strict: bool) -> None:
         checkpoint.require_same_space(stored, self.s.task, self.s.mult_env.max_added_reactions)
-        parts, ours = stored["core"]["session"]["algorithm"], self.s.policy.state_dict()
-        theirs = parts["policy"]
-        fitting = {k: v for k, v in theirs.items() if k in ours and ours[k].shape == v.shape}
-        if misfits := sorted((ours.keys() | theirs.keys()) - fitting.keys()):
-            if strict:
-                raise training.CheckpointError(
-                    f"the checkpoint's policy is not this one: they differ in {misfits[0]} and "
-                    f"{len(misfits) - 1} more. Pass strict=False to take the weights that fit."
-                )
-            parts["policy"], parts["agent"]["moments"] = {**ours, **fitting}, {}
+        checkpoint.fit_to_policy(stored, self.s.policy.state_dict(), strict)
         self.core.load_state_dict(stored["core"])
         self.s.load_sampling_state(stored["sampling"])
         for hall in filter(None, [self.hall_of_fame, self.s.sample_hof]):

@@ -27,21 +27,19 @@ def design_figure(crn: IOCRN) -> Figure:
 def explore_rates(crn: IOCRN, task: TaskSpec) -> SliderFigure:
     """A slider for each controllable rate of a network, which is scored on `task` as they move."""
     reward, sliders = reward_under(task, {}), {}
-    for number, reaction in enumerate(crn.reactions):
-        if reaction.params_controllability[0] and not reaction.is_no_op and reaction.rate > 0:
-            decade = round(np.log10(reaction.rate))
+    for number, rate in crn.tunable_rates().items():
+        if rate > 0:
+            decade = round(np.log10(rate))
             sliders[str(number)] = FloatLogSlider(
-                reaction.rate,
+                rate,
                 min=decade - 2,
                 max=decade + 2,
-                description=reaction.equation,
+                description=crn.reactions[number].equation,
                 style={"description_width": "initial"},
             )
 
     def draw(**rates: float) -> Figure:
-        changed = crn.clone()
-        for number, rate in rates.items():
-            changed.reactions[int(number)].params = [rate]
+        changed = crn.with_rates({int(number): rate for number, rate in rates.items()})
         loss_and_info(reward, changed, task.LARGE_PENALTY)
         return design_figure(changed)
 

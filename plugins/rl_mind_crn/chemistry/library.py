@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from rl_mind.checks import require_count
+from rl_mind_crn.checks import require_distinct, require_known
 from rl_mind_crn.chemistry.network import IOCRN
-from rl_mind_crn.chemistry.reactions import MAX_MOLECULES, MassAction, require_distinct, tabulate
-from rl_mind_crn.conditions import require_known
+from rl_mind_crn.chemistry.reactions import MAX_MOLECULES, MassAction, tabulate
 
 MAX_REACTIONS = 60_000
 NO_OP = 0

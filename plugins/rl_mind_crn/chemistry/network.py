@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from rl_mind_crn.chemistry.reactions import MassAction, require_distinct, tabulate
+from rl_mind_crn.checks import require_distinct
+from rl_mind_crn.chemistry.reactions import MassAction, tabulate
 from rl_mind_crn.chemistry.sbml import sbml_document
 from rl_mind_crn.conditions import (
     IC,
@@ -95,14 +96,29 @@ class IOCRN(Plots):
         """Check the network as a whole. Simulating does this too, so it is never out of date."""
         if len(self.species_labels) > MAX_SPECIES:
             raise ValueError(f"{len(self.species_labels)} species; the limit is {MAX_SPECIES}")
-        for name in set(self.species_labels) & set(self.input_labels):
-            raise ValueError(f"{name!r} names both a species and an input")
+        if shared := set(self.species_labels) & set(self.input_labels):
+            raise ValueError(f"{min(shared)!r} names both a species and an input")
         return self
 
     def clone(self) -> Self:
         """An independent copy that has not been simulated."""
         keep: dict[int, Any] = {id(self.library): self.library, id(self.last_task_info): {}}
         return copy.deepcopy(self, keep)
+
+    def tunable_rates(self) -> dict[int, float]:
+        """The rates that are controllable and have an effect, by their place in `reactions`."""
+        return {
+            number: reaction.rate
+            for number, reaction in enumerate(self.reactions)
+            if reaction.params_controllability[0] and not reaction.is_no_op
+        }
+
+    def with_rates(self, rates: Mapping[int, float]) -> Self:
+        """A clone in which the reactions at these places have these rates."""
+        changed = self.clone()
+        for number, rate in rates.items():
+            changed.reactions[number].params = [rate]
+        return changed
 
     def as_batch(self, order: int = 1) -> NetworkBatch:
         """A batch of one, with room for at least `order` reactants in each reaction."""

@@ -3,33 +3,16 @@
 import math
 import numbers
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from rl_mind_crn.checks import require_names
+
 MAX_MOLECULES = 10
 
 Complex = tuple[str, ...]
-
-
-def require_names(what: str, names: Any) -> list[str]:
-    """One name or several, as a list. They must serve as argument names and as SBML ids."""
-    listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    for name in listed:
-        if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,99}", name):
-            raise ValueError(
-                f"{name!r} cannot name {what}: use a letter, then letters, digits or underscores"
-            )
-    return [str(name) for name in listed]
-
-
-def require_distinct(what: str, names: Any) -> list[str]:
-    listed = require_names(what, names)
-    for position, name in enumerate(listed):
-        if name in listed[:position]:
-            raise ValueError(f"{name!r} is listed twice as {what}")
-    return listed
 
 
 def _only(name: str, values: Any) -> Any:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from rl_mind_crn.checks import require_known, require_number
 from rl_mind_crn.chemistry.reactions import MassAction
-from rl_mind_crn.conditions import require_known, require_number
 
 if TYPE_CHECKING:
     from rl_mind_crn.chemistry.network import IOCRN

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from rl_mind.checks import require_count
+from rl_mind_crn.checks import require_distinct, require_known
 from rl_mind_crn.chemistry.network import IOCRN
-from rl_mind_crn.chemistry.reactions import MassAction, require_distinct
-from rl_mind_crn.conditions import require_known
+from rl_mind_crn.chemistry.reactions import MassAction
 from rl_mind_crn.settings import SolverCfg
 
 MAX_LOGIC_INPUTS = 9  # inputs are ordered by name, and u_10 would come before u_2

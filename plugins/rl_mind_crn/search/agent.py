@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from rl_mind.checks import require_same_shape
-from rl_mind_crn.search.environments import log_metrics
+from rl_mind_crn.loggers import log_metrics
 from rl_mind_crn.search.policy import ReactionPolicy
 from rl_mind_crn.settings import AgentCfg, EntropySchedule, RiskSchedule, SelfImitation
 
@@ -52,7 +52,7 @@ class Episodes(NamedTuple):
 
 class REINFORCEAgent:
     def __init__(self, policy: ReactionPolicy, cfg: AgentCfg, logger: Any = None):
-        self.policy, self.cfg, self.logger = policy, cfg, logger
+        self.policy, self.logger = policy, logger
         self.entropy_schedule = EntropySchedule.from_dict(cfg.entropy_scheduler)
         self.risk_schedule = RiskSchedule.from_dict(cfg.risk_scheduler)
         self.sil_weight = SelfImitation.from_dict(cfg.sil_settings).sil_loss_weight

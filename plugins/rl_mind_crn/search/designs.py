@@ -6,6 +6,7 @@ import numpy as np
 
 from rl_mind_crn.chemistry.library import NO_OP, ReactionLibrary
 from rl_mind_crn.chemistry.network import IOCRN
+from rl_mind_crn.conditions import LARGE_PENALTY
 from rl_mind_crn.simulation.batch import NetworkBatch
 from rl_mind_crn.tasks.rewards import Reward
 from rl_mind_crn.tasks.spec import RewardFn, loss_and_info
@@ -36,7 +37,9 @@ def library_of(template: IOCRN) -> ReactionLibrary:
 class Judge:
     """Scores designs: loosely to rank them, and tightly, with the template's solver, to report."""
 
-    def __init__(self, template: IOCRN, reward: RewardFn, threads: int = 1, penalty: float = 1e4):
+    def __init__(
+        self, template: IOCRN, reward: RewardFn, threads: int = 1, penalty: float = LARGE_PENALTY
+    ):
         self.template, self.reward, self.threads, self.penalty = template, reward, threads, penalty
         self.library = library_of(template)
         self._fixed = template.as_batch(self.library.order)

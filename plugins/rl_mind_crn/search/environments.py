@@ -14,21 +14,14 @@ from torch import Tensor
 from rl_mind.checks import require_count
 from rl_mind_crn.chemistry.library import ReactionLibrary
 from rl_mind_crn.chemistry.network import IOCRN
+from rl_mind_crn.conditions import LARGE_PENALTY
+from rl_mind_crn.loggers import log_metrics
 from rl_mind_crn.search.designs import Designs, Judge, library_of
 from rl_mind_crn.search.hall import HallOfFame
 from rl_mind_crn.tasks.spec import RewardFn
 
 Actions = tuple[np.ndarray, np.ndarray]
 """For each episode, a reaction's index and its rate."""
-
-
-def log_metrics(logger: Any, metrics: dict[str, float], step: int) -> None:
-    """A logger has `log_metric(name, value, step=)`, or `add_scalar` as TensorBoard's has."""
-    for name, value in metrics.items() if logger is not None else ():
-        if hasattr(logger, "log_metric"):
-            logger.log_metric(name, value, step=step)
-        else:
-            logger.add_scalar(name, value, step)
 
 
 @dataclass
@@ -128,7 +121,7 @@ class ParallelEnvironments:
             raise RuntimeError("these episodes are over: call reset()")
         self.designs = stepper.step(self.designs, actions)
 
-    def judge_by(self, reward: RewardFn, penalty: float = 1e4) -> Judge:
+    def judge_by(self, reward: RewardFn, penalty: float = LARGE_PENALTY) -> Judge:
         """The judge for this reward. If it is a new one, the hall of fame is ranked afresh."""
         hall = self.hall_of_fame
         if hall.judge is None or hall.judge.reward is not reward:

@@ -1,5 +1,6 @@
 """Tuning the rates of a design whose reactions are settled."""
 
+import dataclasses
 from collections.abc import Callable
 
 import numpy as np
@@ -73,20 +74,16 @@ def polish(
     """A scored copy of any network, with its controllable rates tuned. It is never the worse."""
     budget, limits = require_count("evaluations", evaluations), limits or PolishCfg()
     reward, rng = reward_under(task, {}), np.random.default_rng(0)
-    free = [
-        i for i, r in enumerate(crn.reactions) if r.params_controllability[0] and not r.is_no_op
-    ]
+    free = crn.tunable_rates()
     if not free:
         raise ValueError("this network has no controllable rate to polish")
 
     def scored(rates: np.ndarray, solver: SolverCfg) -> tuple[float, IOCRN]:
-        copy = crn.clone()
-        copy.solver = solver
-        for i, rate in zip(free, rates.tolist(), strict=True):
-            copy.reactions[i].params = [rate]
+        copy = crn.with_rates(dict(zip(free, rates.tolist(), strict=True)))
+        copy.solver = dataclasses.replace(solver)
         return loss_and_info(reward, copy, task.LARGE_PENALTY)[0], copy
 
-    rates = original = np.array([crn.reactions[i].rate for i in free])
+    rates = original = np.array(list(free.values()))
     loose = crn.solver.for_search()
     while budget:  # Nelder-Mead stalls at kinks, and a fresh simplex gets it going again
         share = min(budget, 50 * len(free))

@@ -18,7 +18,7 @@ from rl_mind_crn.conditions import (
     require_inputs,
 )
 from rl_mind_crn.tasks.rewards import Experiment
-from rl_mind_crn.tasks.spec import RewardFn, TaskSpec, overrides_get
+from rl_mind_crn.tasks.spec import RewardFn, TaskSpec, setting
 
 Overrides = dict[str, Any]
 
@@ -92,11 +92,10 @@ class TaskKindBase(ABC):
         return require_inputs(self.default_u_list(task), task.n_inputs)
 
     def build_ic(self, task: TaskSpec, overrides: Overrides) -> IC:
-        spec = overrides_get(task, overrides, "ic_spec", fallback_attr="ic_spec")
-        return build_ic(task.species_labels, spec)
+        return build_ic(task.species_labels, setting(task, overrides, "ic_spec"))
 
     def build_weights(self, task: TaskSpec, overrides: Overrides) -> np.ndarray | None:
-        spec = overrides_get(task, overrides, "weights_spec", fallback_attr="weights_spec")
+        spec = setting(task, overrides, "weights_spec")
         n_outputs, n_t = len(task.template_crn.output_labels), len(self.build_time_horizon(task))
         return build_weights(n_outputs, n_t, spec)
 
@@ -107,7 +106,7 @@ class TaskKindBase(ABC):
             self.build_u_list(task, overrides),
             self.build_ic(task, overrides),
             self.build_time_horizon(task),
-            overrides_get(task, overrides, "LARGE_NUMBER", fallback_attr="LARGE_NUMBER"),
+            setting(task, overrides, "LARGE_NUMBER"),
         )
         experiment.scenarios()  # refuse bad conditions now, not in the first epoch
         return experiment

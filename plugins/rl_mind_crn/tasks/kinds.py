@@ -7,68 +7,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from rl_mind.checks import require_count
-from rl_mind_crn.conditions import (
-    IC,
-    build_ic,
-    dose_spec,
-    expand_u_spec,
-    require_number,
-    require_numbers,
-)
+from rl_mind_crn.checks import require_number, require_numbers
+from rl_mind_crn.conditions import IC, build_ic, dose_spec, expand_u_spec
 from rl_mind_crn.tasks.base import Overrides, TaskKindBase, register_task_kind
 from rl_mind_crn.tasks.losses import coefficient_of_variation, oscillation_error, tracking_error
-from rl_mind_crn.tasks.rewards import Experiment, Reward, StochasticReward
-from rl_mind_crn.tasks.spec import TaskSpec, overrides_get
+from rl_mind_crn.tasks.params import CONDITIONS, ENSEMBLE, ERROR, MEANINGS, help_for
+from rl_mind_crn.tasks.rewards import Experiment, Loss, Reward, StochasticReward
+from rl_mind_crn.tasks.spec import TaskSpec, setting
 from rl_mind_crn.tasks.targets import evaluate_target
 
 MAX_TRAJECTORIES = 1_000_000
-
-MEANINGS = {
-    "target": "the wanted output: a number, the name of an input, or a function whose argument "
-    "names choose inputs or the initial values of species, as in lambda u_1: 2 * u_1",
-    "u_values": "the values of each input; every combination is a scenario",
-    "dose_range": "(lowest, highest, how many) evenly spaced values of the one input",
-    "target_fn": "in place of target, a function of the dose",
-    "logic_fn": "a function from a vector of 0s and 1s to True or False",
-    "truth_table": "in place of logic_fn, the wanted outputs, the last input varying fastest",
-    "mean_target": "the wanted mean of the output, in any form that a target may take",
-    "freq_target": "the wanted cycles per unit of time, in any form that a target may take",
-    "osc_w": "four weights, for the errors in mean, frequency, damping and regularity",
-    "t0": "the time from which the oscillation is measured (20)",
-    "ic_r_maps": "pairs of a list of initial states and the outputs wanted from them",
-    "u_list": "the input vectors, one per scenario",
-    "u_spec": "('custom', u_list), ('grid', values) or ('linspace', low, high, n)",
-    "t_f": "the final time (100)",
-    "n_t": "the number of time points (1000)",
-    "ic": "'zero' (the default), ('constant', value) or ('values', rows)",
-    "weights": "'transient' (the default), 'uniform', 'steady_state' or ('custom', array)",
-    "norm": "1 (the default) for the absolute error, 2 for its square",
-    "relative": "True divides each error by its target",
-    "n_trajectories": "the size of the ensemble (256)",
-    "max_threads": "the most threads to simulate with (1024)",
-    "seed": "decides the ensemble's random numbers (0)",
-    "rpa_weight": "the weight of the tracking error (1)",
-    "cv_weight": "the weight of half the coefficient of variation (1)",
-    "LARGE_NUMBER": "a network has run away once a species reaches this (1e4)",
-    "LARGE_PENALTY": "the loss if any trajectory runs away (1e4)",
-}
-CONDITIONS = "t_f n_t ic u_list u_spec LARGE_NUMBER"
-ERROR = f"weights norm relative {CONDITIONS}"
-ENSEMBLE = f"n_trajectories max_threads seed LARGE_PENALTY {ERROR}"
-
-
-def _help(required: str, optional: str, notes: str) -> Any:
-    return staticmethod(
-        lambda: {
-            "required": {key: MEANINGS[key] for key in required.split()},
-            "optional": {key: MEANINGS[key] for key in optional.split()},
-            "notes": notes,
-        }
-    )
-
-
-def _setting(task: TaskSpec, overrides: Overrides, key: str, default: Any = None) -> Any:
-    return overrides_get(task, overrides, key, fallback_attr=key, default=default)
 
 
 class _BuiltInKind(TaskKindBase):
@@ -85,13 +33,10 @@ class _BuiltInKind(TaskKindBase):
             raise ValueError(f"a {task.kind} task needs u_values: {MEANINGS['u_values']}")
         return expand_u_spec(("grid", task.u_values), task.n_inputs)
 
-    def target(self, task: TaskSpec, overrides: Overrides) -> tuple[str, Any]:
-        """The key under which the target was given, and its value. An override comes first."""
-        given = [(key, s.get(key)) for s in (overrides, task.params) for key in self.target_keys]
-        return next((pair for pair in given if pair[1] is not None), ("target", task.target))
-
     def targets(self, task: TaskSpec, overrides: Overrides, experiment: Experiment) -> np.ndarray:
-        key, target = self.target(task, overrides)
+        """`[S, q]`. An override comes first, under whichever key it was given."""
+        given = [(key, s.get(key)) for s in (overrides, task.params) for key in self.target_keys]
+        key, target = next((pair for pair in given if pair[1] is not None), ("target", task.target))
         target = self.as_target(key, target, task)
         return evaluate_target(key, target, experiment.template, experiment.scenarios())
 
@@ -103,15 +48,15 @@ class _BuiltInKind(TaskKindBase):
 @register_task_kind
 class Tracking(_BuiltInKind):
     kind = "tracking"
-    help = _help(
+    help = help_for(
         "target u_values",
         ERROR,
         "The loss is the mean of weight * |target - output|^norm. For robust perfect adaptation, "
         "give the template a disturbing input that the target ignores.",
     )
 
-    def error(self, task: TaskSpec, overrides: Overrides, targets: np.ndarray) -> Any:
-        norm, relative = (_setting(task, overrides, key) for key in ("norm", "relative"))
+    def error(self, task: TaskSpec, overrides: Overrides, targets: np.ndarray) -> Loss:
+        norm, relative = (setting(task, overrides, key) for key in ("norm", "relative"))
         if norm not in (1, 2):
             raise ValueError(f"norm must be 1 or 2, got {norm!r}")
         if relative not in (True, False):
@@ -133,7 +78,7 @@ class Tracking(_BuiltInKind):
 class DoseResponse(Tracking):
     kind = plot_type = "dose_response"
     target_keys = ("target", "target_fn")
-    help = _help("target dose_range", f"target_fn {ERROR}", "Tracking, over doses of one input.")
+    help = help_for("target dose_range", f"target_fn {ERROR}", "Tracking, over doses of one input.")
 
     def validate(self, task: TaskSpec) -> None:
         super().validate(task)
@@ -154,7 +99,7 @@ class Logic(Tracking):
     kind = "logic"
     plot_type = "logic_response"
     target_keys = ("logic_fn", "truth_table")
-    help = _help(
+    help = help_for(
         "logic_fn",
         f"truth_table {ERROR}",
         "Tracking of 0 or 1, for every combination of inputs that are 0 or 1.",
@@ -189,7 +134,7 @@ class Logic(Tracking):
 class Classification(Tracking):
     kind = "classification"
     plot_type = "phase_portrait"
-    help = _help(
+    help = help_for(
         "ic_r_maps u_list t_f n_t",
         "norm relative LARGE_NUMBER",
         "Tracking with uniform weights, where the initial state decides the target. "
@@ -203,7 +148,7 @@ class Classification(Tracking):
         """The initial states `[rows, n]`, and the outputs `[rows, q]` wanted from them."""
         n, q = len(task.species_labels), len(task.template_crn.output_labels)
         states, targets = [], []
-        for number, pair in enumerate(_setting(task, overrides, "ic_r_maps")):
+        for number, pair in enumerate(setting(task, overrides, "ic_r_maps")):
             name = f"ic_r_maps[{number}]"
             if not isinstance(pair, list | tuple) or len(pair) != 2:
                 raise ValueError(f"{name} must be (initial states, wanted outputs), got {pair!r}")
@@ -233,41 +178,41 @@ class Classification(Tracking):
 
 
 class _Oscillator(_BuiltInKind):
+    of_mean: ClassVar[bool]
+    """Whether the target is the mean of the output, or else its frequency."""
+
     def build_weights(self, task: TaskSpec, overrides: Overrides) -> None:
         return None
 
     def make_reward_fn(self, task: TaskSpec, overrides: Overrides) -> Reward:
-        experiment, of_mean = (
-            self.build_experiment(task, overrides),
-            "mean_target" in self.target_keys,
-        )
+        experiment = self.build_experiment(task, overrides)
         targets = self.targets(task, overrides, experiment)
-        if not of_mean and (targets <= 0).any():
+        if not self.of_mean and (targets <= 0).any():
             raise ValueError(
                 f"freq_target must be above 0 in every scenario, got {targets.min():g}"
             )
-        osc_w = require_numbers("osc_w", _setting(task, overrides, "osc_w"))
+        osc_w = require_numbers("osc_w", setting(task, overrides, "osc_w"))
         if osc_w.shape != (4,):
             raise ValueError(f"osc_w must be {MEANINGS['osc_w']}, got {osc_w.tolist()}")
-        t0, times = (
-            require_number("t0", _setting(task, overrides, "t0")),
-            experiment.scenarios().times,
-        )
+        t0 = require_number("t0", setting(task, overrides, "t0"))
+        times = experiment.scenarios().times
         start = np.searchsorted(times, t0)
         if len(times) - start < 4:
             raise ValueError(f"t0 = {t0:g} leaves too little of the time up to t_f = {times[-1]:g}")
 
         def loss(outputs: np.ndarray) -> np.ndarray:
-            return oscillation_error(outputs[..., start:], times[start:], targets, osc_w, of_mean)
+            late = outputs[..., start:]
+            return oscillation_error(late, times[start:], targets, osc_w, self.of_mean)
 
-        return Reward(experiment, loss, targets if of_mean else None)
+        return Reward(experiment, loss, targets if self.of_mean else None)
 
 
 @register_task_kind
 class OscillatorMean(_Oscillator):
     kind = "oscillator_mean"
     target_keys = ("mean_target",)
-    help = _help(
+    of_mean = True
+    help = help_for(
         "mean_target osc_w u_values",
         f"t0 {CONDITIONS}",
         "A steady oscillation about a given mean. osc_w[1] is not used.",
@@ -279,7 +224,8 @@ class OscillatorFrequency(_Oscillator):
     kind = "oscillator_freq"
     plot_type = "frequency_content"
     target_keys = ("freq_target",)
-    help = _help(
+    of_mean = False
+    help = help_for(
         "freq_target osc_w u_values",
         f"t0 {CONDITIONS}",
         "A steady oscillation at a given frequency. osc_w[0] is not used.",
@@ -290,18 +236,19 @@ class OscillatorFrequency(_Oscillator):
 class StochasticTracking(Tracking):
     kind = "ssa_tracking"
     plot_type = "SSA_transient_response"
-    help = _help(
+    help = help_for(
         "target u_values",
         ENSEMBLE,
         "Tracking by the mean of many stochastic trajectories. Initial counts are rounded.",
     )
 
-    def loss(self, task: TaskSpec, overrides: Overrides, error: Any) -> Any:
+    def loss(self, task: TaskSpec, overrides: Overrides, error: Loss) -> Loss:
+        """From the ensemble's mean and standard deviation, given the `error` of a mean."""
         return lambda mean, std: error(mean)
 
     def make_reward_fn(self, task: TaskSpec, overrides: Overrides) -> Reward:
-        setting = functools.partial(_setting, task, overrides)
-        count = require_count("n_trajectories", setting("n_trajectories"), minimum=2)
+        given = functools.partial(setting, task, overrides)
+        count = require_count("n_trajectories", given("n_trajectories"), minimum=2)
         if count > MAX_TRAJECTORIES:
             raise ValueError(f"n_trajectories must be at most {MAX_TRAJECTORIES:,}, got {count:,}")
         tracking = super().make_reward_fn(task, overrides)
@@ -310,24 +257,24 @@ class StochasticTracking(Tracking):
             self.loss(task, overrides, tracking.loss),
             tracking.targets,
             n_trajectories=count,
-            max_threads=require_count("max_threads", setting("max_threads")),
-            penalty=require_number("LARGE_PENALTY", setting("LARGE_PENALTY"), positive=True),
-            seed=require_count("seed", setting("seed", 0), minimum=0),
+            max_threads=require_count("max_threads", given("max_threads")),
+            penalty=require_number("LARGE_PENALTY", given("LARGE_PENALTY"), positive=True),
+            seed=require_count("seed", given("seed", 0), minimum=0),
         )
 
 
 @register_task_kind
 class StochasticRobust(StochasticTracking):
     kind = "ssa_robust"
-    help = _help(
+    help = help_for(
         "target u_values",
         f"rpa_weight cv_weight {ENSEMBLE}",
         "As ssa_tracking, plus a cost for the noise: the coefficient of variation.",
     )
 
-    def loss(self, task: TaskSpec, overrides: Overrides, error: Any) -> Any:
+    def loss(self, task: TaskSpec, overrides: Overrides, error: Loss) -> Loss:
         of_error, of_noise = (
-            require_number(key, _setting(task, overrides, key))
+            require_number(key, setting(task, overrides, key))
             for key in ("rpa_weight", "cv_weight")
         )
         weights = np.asarray(self.build_weights(task, overrides))

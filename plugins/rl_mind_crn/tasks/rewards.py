@@ -16,6 +16,8 @@ from rl_mind_crn.simulation.rosenbrock import SOLVED
 VALUES_PER_PART = 100_000
 """Outputs are turned into losses while they are still in the processor's cache."""
 
+Loss = Callable[..., np.ndarray]
+"""From what B networks did to their losses `[B]`."""
 Scorer = Callable[[NetworkBatch, int], np.ndarray]
 """From networks and a number of threads to losses `[B]`."""
 
@@ -51,7 +53,7 @@ class Reward:
     """
 
     experiment: Experiment
-    loss: Callable[..., np.ndarray]
+    loss: Loss
     targets: np.ndarray | None = None
 
     def __call__(self, crn: IOCRN) -> tuple[float, dict[str, Any]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from rl_mind_crn.chemistry.library import LibraryComponents
 from rl_mind_crn.chemistry.network import IOCRN
-from rl_mind_crn.conditions import LARGE_NUMBER
+from rl_mind_crn.conditions import LARGE_NUMBER, LARGE_PENALTY
 
 RewardFn = Callable[[Any], float | tuple[float, dict[str, Any]]]
 """From a network to its loss, or to `(loss, info)`. Despite the name, lower is better."""
@@ -50,7 +50,7 @@ class TaskSpec:
     relative: bool = False
     norm: int = 1
     LARGE_NUMBER: float = LARGE_NUMBER
-    LARGE_PENALTY: float = 1e4
+    LARGE_PENALTY: float = LARGE_PENALTY
     compute_reward: RewardFn | None = field(default=None, repr=False)
     params: dict[str, Any] = field(default_factory=dict)
     kinds_reward: RewardFn | None = field(default=None, repr=False, init=False)
@@ -68,6 +68,11 @@ def overrides_get(
     """The first that is set: `overrides[key]`, `task.params[key]`, the attribute, `default`."""
     found = overrides.get(key), task.params.get(key), getattr(task, fallback_attr or "", None)
     return next((value for value in found if value is not None), default)
+
+
+def setting(task: TaskSpec, overrides: Mapping[str, Any], key: str, default: Any = None) -> Any:
+    """`overrides_get`, falling back on the field that has the key's name."""
+    return overrides_get(task, overrides, key, fallback_attr=key, default=default)
 
 
 def loss_and_info(reward: RewardFn, crn: IOCRN, penalty: float) -> tuple[float, dict[str, Any]]:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from rl_mind_crn.checks import require_known, require_numbers
 from rl_mind_crn.chemistry.network import IOCRN
-from rl_mind_crn.conditions import require_known, require_numbers
 from rl_mind_crn.simulation.batch import Scenarios
 
 Values = dict[str, float]

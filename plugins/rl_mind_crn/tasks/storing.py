@@ -1,0 +1,50 @@
+"""A task as plain data, for JSON or a checkpoint, and back."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from rl_mind_crn.chemistry.library import build_MAK_library
+from rl_mind_crn.chemistry.network import IOCRN
+from rl_mind_crn.conditions import IC
+from rl_mind_crn.tasks.making import make_task
+from rl_mind_crn.tasks.spec import TaskSpec
+
+
+def plain(value: Any, left_out: list[str], where: str = "params") -> Any:
+    """`value` as JSON can hold it. What it cannot hold is named in its place, and in `left_out`."""
+    if isinstance(value, IC):
+        return ["values", value.values.tolist()]
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple | range):
+        return [plain(item, left_out, where) for item in value]
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {key: plain(item, left_out, f"{where}[{key!r}]") for key, item in value.items()}
+    if isinstance(value, bool | int | float | str | None):
+        return value
+    left_out.append(where)
+    return f"<{getattr(value, '__qualname__', type(value).__name__)}>"
+
+
+def describe_task(task: TaskSpec) -> dict[str, Any]:
+    """Plain data. "left_out" names what is code, without which the task cannot be made again."""
+    left_out = [] if task.compute_reward is task.kinds_reward else ["compute_reward"]
+    library = task.library_components[0]
+    return {
+        "kind": task.kind,
+        "species_labels": list(task.species_labels),
+        "template": task.template_crn.to_dict(),
+        "library": {"species_labels": library.species_labels, "order": library.order},
+        "params": plain(task.params, left_out),
+        "left_out": left_out,
+    }
+
+
+def task_from_description(stored: Mapping[str, Any]) -> TaskSpec:
+    template = IOCRN.from_dict(stored["template"])
+    components = build_MAK_library(template, **stored["library"])
+    return make_task(
+        template, components, stored["kind"], stored["species_labels"], params=stored["params"]
+    )
