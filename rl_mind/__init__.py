@@ -6,98 +6,18 @@ Importing this package loads no plugin and registers no gymnasium id.
 
 import os
 import sys
-from typing import TYPE_CHECKING
+from pathlib import Path
 
-from rl_mind.lazy import lazy_exports
+import lazy_loader
 
 # Otherwise pygame swallows SIGTERM, and a process that has rendered cannot be stopped.
 os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
 
-if TYPE_CHECKING:
-    from rl_mind.collectors import EpisodeCollector, RolloutCollector, TransitionCollector
-    from rl_mind.core import Action, ActionT, Actor, StochasticAction, TensorStruct
-    from rl_mind.data import Episode, ReplayBuffer, Rollout, Transitions, minibatches
-    from rl_mind.env import EnvStep, VecEnv
-    from rl_mind.evaluation import EvalResult, Evaluator, actor_policy, record_video
-    from rl_mind.nn import build_mlp, soft_update
-    from rl_mind.notebook import (
-        is_notebook,
-        outputs_directory,
-        run_directory,
-        setup_tensorboard,
-        video_display,
-    )
-    from rl_mind.pool import EnvPool as EnvPool
-    from rl_mind.rendering import (
-        DecimateTrimmer,
-        FrameViewer,
-        RenderWidget,
-        Trimmer,
-        WindowTrimmer,
-        animate_frames,
-        decode_frame,
-        encode_frame,
-        rollout_frames,
-    )
+__getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)  # see __init__.pyi
 
-__all__ = [
-    "Action",
-    "ActionT",
-    "Actor",
-    "DecimateTrimmer",
-    "EnvStep",
-    "Episode",
-    "EpisodeCollector",
-    "EvalResult",
-    "Evaluator",
-    "FrameViewer",
-    "RenderWidget",
-    "ReplayBuffer",
-    "Rollout",
-    "RolloutCollector",
-    "StochasticAction",
-    "TensorStruct",
-    "TransitionCollector",
-    "Transitions",
-    "Trimmer",
-    "VecEnv",
-    "WindowTrimmer",
-    "actor_policy",
-    "animate_frames",
-    "build_mlp",
-    "decode_frame",
-    "encode_frame",
-    "is_notebook",
-    "minibatches",
-    "outputs_directory",
-    "record_video",
-    "rollout_frames",
-    "run_directory",
-    "setup_tensorboard",
-    "soft_update",
-    "video_display",
-]
-
-__getattr__ = lazy_exports(
-    __name__,
-    {
-        "core": "Action ActionT Actor StochasticAction TensorStruct",
-        "env": "EnvStep VecEnv",
-        "data": "Episode ReplayBuffer Rollout Transitions minibatches",
-        "collectors": "EpisodeCollector RolloutCollector TransitionCollector",
-        "evaluation": "EvalResult Evaluator actor_policy record_video",
-        "pool": "EnvPool",
-        "nn": "build_mlp soft_update",
-        "notebook": "is_notebook outputs_directory run_directory setup_tensorboard video_display",
-        "rendering": "DecimateTrimmer FrameViewer RenderWidget Trimmer WindowTrimmer "
-        "animate_frames decode_frame encode_frame rollout_frames",
-    },
-)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
-
+# `import *` brings just what it did in rl-mind 0.4: a module such as `nn` would hide torch's.
+_modules = {path.stem for path in Path(__file__).parent.iterdir()}
+__all__ = [name for name in _names if name not in {*_modules, "EnvPool"}]
 
 if "torch" in sys.modules:
     # Costs nothing by now, and lets a plain `torch.load` open saved structs and buffers.

@@ -1,19 +1,5 @@
 """Checks a student's function against the reference, and names the mistake."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from rl_mind.lazy import lazy_exports
-
-if TYPE_CHECKING:
-    from rl_mind_grader.grading import check, diagnose
-    from rl_mind_grader.report import Report
-
-__all__ = ["Report", "check", "diagnose"]
-
-__getattr__ = lazy_exports(
-    __name__,
-    {
-        "grading": "check diagnose",
-        "report": "Report",
-    },
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)  # see __init__.pyi

@@ -61,12 +61,15 @@ def keep_frames(frames: Iterable[np.ndarray], trimmer: Trimmer | None) -> list[H
 
 def write_video(frames: Iterator[np.ndarray], path: Path, fps: float) -> None:
     """Stream frames into an mp4 file."""
-    from moviepy.video.io.ffmpeg_writer import FFMPEG_VideoWriter
+    from imageio_ffmpeg import write_frames
 
     first = next(frames)
     # Browsers play only H.264 whose sides are even.
     height, width = (side - side % 2 for side in first.shape[:2])
     path.parent.mkdir(parents=True, exist_ok=True)
-    with FFMPEG_VideoWriter(str(path.absolute()), (width, height), fps) as writer:
+    size = width, height
+    writer = write_frames(str(path.absolute()), size, fps=fps, codec="libx264", macro_block_size=2)
+    with contextlib.closing(writer):
+        writer.send(None)  # starts ffmpeg
         for frame in itertools.chain([first], frames):
-            writer.write_frame(frame[:height, :width, :3])
+            writer.send(frame[:height, :width, :3].tobytes())

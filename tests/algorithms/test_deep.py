@@ -25,10 +25,10 @@ from rl_mind_deep import (
     returns,
     sac,
     td3,
-    widgets,
 )
 from rl_mind_deep.parts.networks import Critics, NetworkConfig
 from rl_mind_deep.parts.prioritized_replay import PrioritizedReplay, importance_weights
+from rl_mind_deep.widgets import policies
 from support import Constant, Counter, Spaces, numbered
 
 NO, YES = [False], [True]
@@ -257,11 +257,11 @@ def test_dagger_hands_the_wheel_to_the_learner():
 
 
 def test_the_widgets_draw_what_their_sliders_say():
-    good, bad = (axes.lines[0].get_ydata() for axes in widgets.clip_figure(0.3).axes)
+    good, bad = (axes.lines[0].get_ydata() for axes in policies.clip_figure(0.3).axes)
     assert (good.max(), good.min(), bad.max(), bad.min()) == pytest.approx((1.3, 0.2, -0.7, -1.8))
-    bars = [bar.get_height() for bar in widgets.lambda_figure(0.5, 1.0).axes[0].patches]
+    bars = [bar.get_height() for bar in policies.lambda_figure(0.5, 1.0).axes[0].patches]
     assert bars[13:17] == [0.25, 0.5, 1, 0]
-    widget = widgets.explore_lambda()
+    widget = policies.explore_lambda()
     before = widget.image.value
     widget.sliders["lam"].value = 0.1
     assert widget.image.value != before

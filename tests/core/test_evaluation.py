@@ -5,7 +5,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from moviepy import VideoFileClip
+from imageio_ffmpeg import read_frames
 from torch import nn
 
 from rl_mind import Action, Actor, Evaluator, VecEnv, actor_policy, record_video
@@ -112,5 +112,5 @@ def test_videos_honour_the_seed_and_never_overwrite():
 
 def test_a_recorded_video_has_a_frame_for_each_state():
     path = record_video(Constant([0.0]), "Pendulum-v1", "new/folder", max_episode_steps=29)
-    with VideoFileClip(path) as clip:
-        assert (clip.n_frames, clip.size) == (30, [500, 500])
+    header, *frames = read_frames(str(path))
+    assert (len(frames), header["size"], header["codec"]) == (30, (500, 500), "h264")
