@@ -102,7 +102,9 @@ class Comparison:
     def figure(self) -> Figure:
         figure = Figure(figsize=(7.5, 4.2), layout="constrained")
         title = "Interquartile mean over seeds, with its 95% bootstrap interval"
-        axes = figure.add_subplot(title=title, xlabel="steps", ylabel="evaluation return")
+        axes = figure.add_subplot(
+            title=title, xlabel="steps", ylabel="evaluation return during training"
+        )
         for group in self.groups:
             # Runs are evaluated at slightly different steps; one that converged stays as it was.
             steps = max((x for x, _ in group.curves.values()), key=lambda x: x[-1])
@@ -161,7 +163,11 @@ def _find_runs(folders: tuple[Path | str, ...]) -> Iterator[RunFolder]:
     for folder in map(Path, folders):
         if not folder.is_dir():
             raise FileNotFoundError(f"{folder} is not a folder")
-        found |= {file.parent.resolve(): None for file in sorted(folder.rglob("config.json"))}
+        for file in sorted(folder.rglob("config.json")):
+            # A language model that a run has exported has a config.json of its own.
+            is_an_export = RunFolder(file.parent.parent).metrics_file.exists()
+            if not is_an_export or RunFolder(file.parent).metrics_file.exists():
+                found[file.parent.resolve()] = None
     return map(RunFolder, found)
 
 

@@ -4,13 +4,16 @@ import contextlib
 import dataclasses
 import functools
 import json
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
+from tqdm import tqdm
 
+from rl_mind.files import is_disk_full
 from rl_mind.training import Trainer, TrainingInterrupted
 from rl_mind.training.runtime import borrowed_process, deferred_interrupt
 from rl_mind_experiments.runs import RunSummary
@@ -41,17 +44,23 @@ class Job:
             yield from (runs[i::n_batches] for i in range(n_batches))
 
 
-def run_job(pickled_job: bytes) -> None:
-    """Ctrl-C ends it quietly, with a checkpoint for each run under way."""
+def run_job(pickled_job: bytes) -> OSError | None:
+    """Gives the error that kept it from recording its runs, such as a full disk, if one did.
+
+    Ctrl-C ends it quietly, with a checkpoint for each run under way.
+    """
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leak
     job: Job = cloudpickle.loads(pickled_job)
     if not Path(job.runs[0].run_dir).is_dir():
-        raise FileNotFoundError(
-            f"this worker cannot see {job.runs[0].run_dir}: use a shared folder"
-        )
-    with deferred_interrupt() as interrupt:
-        for runs in job.batches():
-            if not interrupt.is_set():
-                _train(runs, job)
+        return OSError(f"this worker cannot see {job.runs[0].run_dir}: use a shared folder")
+    try:
+        with deferred_interrupt() as interrupt:
+            for runs in job.batches():
+                if not interrupt.is_set():
+                    _train(runs, job)
+    except OSError as error:
+        return error
+    return None
 
 
 def _train(runs: list[RunSummary], job: Job) -> None:
@@ -89,4 +98,6 @@ def _recording_failure(run: RunSummary) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if is_disk_full(error):  # no fault of this run's, and the next would fare no better
+            raise
         dataclasses.replace(run, error=f"{type(error).__name__}: {error}").save()

@@ -2,54 +2,71 @@
 
 import contextlib
 import os
+import pickle
 import signal
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from rl_mind.processes import describe_exit, start_process
+from rl_mind.processes import CONTEXT, describe_exit, start_process
 
 POLL_SECONDS = 0.5
 
-Work = Callable[[bytes], None]
 Tick = Callable[[], None]
 
 
-def run_locally(
-    work: Work, payloads: Sequence[bytes], workers: int, tick: Tick
-) -> list[str | None]:
-    """Call `work` on each payload in a process of its own. Gives how each crashed, if it did.
+def map_locally(
+    work: Callable[[Any], Any], payloads: Sequence[Any], workers: int, tick: Tick
+) -> list[Any]:
+    """What `work` gives for each payload in a process of its own, or the error that ended it.
 
+    What it gives must be small enough to wait in a pipe: a few kilobytes.
     `tick` is called while waiting. Ctrl-C is passed on, and the processes are waited for.
     """
-    processes: list[Any] = []
+    outcomes: list[Any] = [None] * len(payloads)
+    waiting = list(enumerate(payloads))[::-1]
+    running: dict[BaseProcess, tuple[int, Any]] = {}
     try:
-        while (running := [p for p in processes if p.is_alive()]) or len(processes) < len(payloads):
-            if len(running) < workers and len(processes) < len(payloads):
-                processes.append(start_process(work, payloads[len(processes)], daemon=False))
-            else:
-                wait([process.sentinel for process in running], POLL_SECONDS)
-                tick()
+        while waiting or running:
+            while waiting and len(running) < workers:
+                index, payload = waiting.pop()
+                receiver, sender = CONTEXT.Pipe(duplex=False)
+                with sender:
+                    process = start_process(
+                        _call, pickle.dumps((work, payload)), sender, daemon=False
+                    )
+                    running[process] = index, receiver
+            wait([process.sentinel for process in running], POLL_SECONDS)
+            for process in [process for process in running if not process.is_alive()]:
+                index, receiver = running.pop(process)
+                outcomes[index] = RuntimeError(f"its process {describe_exit(process)}")
+                with receiver, contextlib.suppress(EOFError, BrokenPipeError):
+                    if receiver.poll():
+                        outcomes[index] = receiver.recv()
+            tick()
     except KeyboardInterrupt:
-        for process in processes:
-            if os.name == "posix" and process.is_alive():  # a Windows console tells them itself
-                os.kill(process.pid, signal.SIGINT)
-        for process in processes:
+        for process in running:
+            if os.name == "posix" and process.pid and process.is_alive():
+                os.kill(process.pid, signal.SIGINT)  # a Windows console tells them itself
+        for process in running:
             process.join()
         raise
     finally:
-        for process in processes:
+        for process in running:
             process.kill()
-    return [f"its process {describe_exit(p)}" if p.exitcode else None for p in processes]
+    return outcomes
 
 
-def run_on_ray(work: Work, payloads: Sequence[bytes], workers: int, tick: Tick) -> list[str | None]:
-    """`run_locally` as Ray tasks, of one CPU each. Call it inside `ray_cluster`."""
-    outcomes = map_on_ray(work, payloads, workers, tick)
-    return [f"its Ray task failed: {o}" if isinstance(o, Exception) else None for o in outcomes]
+def _call(pickled_call: bytes, sender: Any) -> None:
+    # Unpickling imports torch, which takes seconds. There is nothing to save until `work` has
+    # begun, so until then Ctrl-C ends this process at once, and with no traceback.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    work, payload = pickle.loads(pickled_call)
+    sender.send(work(payload))
 
 
 def map_on_ray(
@@ -61,7 +78,7 @@ def map_on_ray(
     shared: Any = None,
     **task_options: Any,
 ) -> list[Any]:
-    """What `work` gives for each payload, or the error that ended its task.
+    """`map_locally` as Ray tasks, of one CPU each unless `task_options` say otherwise.
 
     Call it inside `ray_cluster`. `shared`, if given, is sent once and is `work`'s second argument.
     """

@@ -6,7 +6,6 @@ import hashlib
 import itertools
 import json
 import math
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,13 +14,14 @@ import cloudpickle
 from tqdm.auto import tqdm
 
 from rl_mind.checks import require_count
+from rl_mind.files import advising_if_disk_full, is_disk_full, locked, slug
 from rl_mind.notebook import run_directory
 from rl_mind.processes import usable_cores
 from rl_mind.training import AlgorithmConfig, Session, TrainingInterrupted
 from rl_mind.training.config import merge_settings
-from rl_mind.training.run_folder import RunFolder, locked
+from rl_mind.training.run_folder import RunFolder
 from rl_mind_experiments.jobs import Job, run_job
-from rl_mind_experiments.launchers import ray_cluster, run_locally, run_on_ray
+from rl_mind_experiments.launchers import map_locally, map_on_ray, ray_cluster
 from rl_mind_experiments.runs import RunSummary, read_summary, result_file
 
 MAX_RUNS = 10_000
@@ -48,7 +48,8 @@ def sweep(
     """Train every run that is not finished yet, and return them all, by setting and then seed.
 
     Call it again with the same `out` to resume, or to add seeds or values. A run that fails has
-    an `error`, and does not stop the others. The first arguments are those of `Session`.
+    an `error`, and does not stop the others; a full disk raises `OSError`. The first arguments
+    are those of `Session`.
 
     Args:
         seeds: the seeds, or how many to take from 0 up.
@@ -79,9 +80,10 @@ def sweep(
         if ray:
             cluster_cpus = stack.enter_context(ray_cluster(limit))
             limit = workers or cluster_cpus
-        folder = Path(out or run_directory(f"sweep-{_slug(session.title)}")).absolute()
-        folder.mkdir(parents=True, exist_ok=True)
-        stack.enter_context(locked(folder))
+        folder = Path(out or run_directory(f"sweep-{slug(session.title)}")).absolute()
+        how_to_resume = f"repeat the sweep with {folder} as out"
+        stack.enter_context(advising_if_disk_full(how_to_resume))
+        stack.enter_context(locked(folder, "training"))
         budgets = _prepare_runs(
             folder, (session.algorithm_name, session.task_name), plan, seed_list
         )
@@ -107,12 +109,10 @@ def sweep(
 
         try:
             with bar:
-                _run_all(runs, template, run_on_ray if ray else run_locally, limit, tick)
+                _run_all(runs, template, map_on_ray if ray else map_locally, limit, tick)
                 tick()
         except KeyboardInterrupt:
-            raise TrainingInterrupted(
-                f"Stopped. To resume, repeat the sweep with {folder} as out"
-            ) from None
+            raise TrainingInterrupted(f"Stopped. To resume, {how_to_resume}") from None
     return [read_summary(run.run_dir) or run for run in runs]
 
 
@@ -126,13 +126,9 @@ def _check_size(seeds: list[int], grid: dict[str, Sequence[Any]]) -> None:
         raise ValueError(f"a sweep has from 1 to {MAX_RUNS} runs")
 
 
-def _slug(text: str) -> str:
-    return re.sub(r"[^\w=.,+-]+", "-", text, flags=re.ASCII).strip("-.")
-
-
 def _folder_name(settings: dict[str, Any]) -> str:
     exact = ",".join(f"{name}={value}" for name, value in sorted(settings.items()))
-    readable = _slug(exact)[:80]
+    readable = slug(exact)
     # The hash keeps apart settings that differ only in what a file name cannot show.
     is_plain = readable == exact and exact == exact.lower()
     return readable if is_plain else f"{readable}-{hashlib.sha256(exact.encode()).hexdigest()[:6]}"
@@ -172,17 +168,19 @@ def _prepare_runs(
 def _run_all(
     runs: list[RunSummary],
     template: Job,
-    launch: Callable[..., list[str | None]],
+    launch: Callable[..., list[Any]],
     workers: int,
     tick: Callable[[], None],
 ) -> None:
     def attempt(groups: list[list[RunSummary]]) -> list[tuple[RunSummary, str]]:
         """The runs that their worker left without a result, and why."""
         payloads = [cloudpickle.dumps(dataclasses.replace(template, runs=tuple(g))) for g in groups]
-        crashes = zip(groups, launch(run_job, payloads, workers, tick), strict=True)
+        errors = launch(run_job, payloads, workers, tick)
+        if full_disk := next(filter(is_disk_full, errors), None):
+            raise full_disk
         return [
-            (run, crash or "it was interrupted")
-            for group, crash in crashes
+            (run, str(error or "it was interrupted"))
+            for group, error in zip(groups, errors, strict=True)
             for run in group
             if not read_summary(run.run_dir)
         ]

@@ -1,6 +1,7 @@
 """The `rl-mind` command. Anything heavy is imported inside the subcommand that needs it."""
 
 import json
+import traceback as tracebacks
 import warnings
 from typing import Any
 
@@ -40,9 +41,30 @@ class MainGroup(click.Group):
         except Exception as error:
             if ctx.params["traceback"]:
                 raise
-            is_a_bug = isinstance(error, AttributeError | NameError | KeyError | IndexError)
-            hint = "\nFor details: rl-mind --traceback COMMAND ..."
-            raise click.ClickException(f"{error!r}{hint}" if is_a_bug else str(error)) from error
+            raise click.ClickException(explain(error)) from error
+
+
+def explain(error: Exception) -> str:
+    """One line for bad input or a full disk. For what looks like a bug, also where to look."""
+    is_a_bug = isinstance(error, AttributeError | NameError | KeyError | IndexError)
+    is_a_bug |= not str(error)  # such as a bare assert
+    lines = [". ".join([repr(error) if is_a_bug else str(error), *getattr(error, "__notes__", [])])]
+    if place := _place_in_a_plugin(error.__cause__) or _place_in_a_plugin(error):
+        lines.append(place)
+    if is_a_bug or place:
+        lines.append("For details: rl-mind --traceback COMMAND ...")
+    return "\n".join(lines)
+
+
+def _place_in_a_plugin(error: BaseException | None) -> str | None:
+    """The last line of a third-party plugin that ran: its author may well be the one reading."""
+    targets = [offer.spec.target for offer in registry().offers if offer.distribution != "rl-mind"]
+    packages = {target.partition(":")[0].partition(".")[0] for target in targets}
+    place = None
+    for frame, line in tracebacks.walk_tb(error.__traceback__ if error else None):
+        if frame.f_globals.get("__name__", "").partition(".")[0] in packages:
+            place = f"At {frame.f_code.co_filename}, line {line}, in {frame.f_code.co_name}"
+    return place
 
 
 @click.group(cls=MainGroup, context_settings={"help_option_names": ["-h", "--help"]})

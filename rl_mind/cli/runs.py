@@ -167,11 +167,17 @@ def _kept_actor(run_dir: Path) -> tuple["EnvAlgorithm[Any]", "Actor[Any]", int]:
 
 
 def _run(trainer: "Trainer", stop_after: int | None, as_json: bool) -> None:
+    from rl_mind.files import advising_if_disk_full
     from rl_mind.training import TrainingInterrupted
 
-    how_to_resume = f"Continue with: rl-mind resume {shlex.quote(str(trainer.run_dir))}"
+    command = f"rl-mind resume {shlex.quote(str(trainer.run_dir))}"
+    how_to_resume = f"Continue with: {command}"
     try:
-        with contextlib.redirect_stdout(sys.stderr), contextlib.closing(trainer.session):
+        with (
+            contextlib.redirect_stdout(sys.stderr),
+            contextlib.closing(trainer.session),
+            advising_if_disk_full(f"continue with: {command}"),
+        ):
             result = trainer.run(stop_after).result()
     except TrainingInterrupted as interruption:
         click.echo(f"{interruption}\n{how_to_resume}", err=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import pkgutil
 import sys
@@ -106,17 +107,22 @@ class Registry:
 def _read_offers(plugin: EntryPoint, distribution: str) -> list[Offer]:
     manager = pluggy.PluginManager("rl_mind")
     manager.add_hookspecs(hooks)
-    manager.register(plugin.load(), name=plugin.name)
+    module = plugin.load()
+    manager.register(module, name=plugin.name)
     manager.check_pending()  # refuses a misspelt hook
     offers = []
     for kind, spec_class in KINDS.items():
-        for offered in getattr(manager.hook, f"rl_mind_{kind}s")():
-            for spec in offered:
-                if not isinstance(spec, spec_class):
-                    raise TypeError(
-                        f"rl_mind_{kind}s must list {spec_class.__name__}s, got {spec!r}"
-                    )
-                offers.append(Offer(kind, spec, plugin.name, distribution))
+        name = f"rl_mind_{kind}s"
+        hook = getattr(manager.hook, name)
+        if hasattr(module, name) and not hook.get_hookimpls():
+            raise TypeError(f"{name} needs the decorator @hookimpl")
+        results = hook()  # pluggy leaves out a None
+        if len(results) < len(hook.get_hookimpls()):
+            raise TypeError(f"{name} must return a list, got None")
+        for spec in itertools.chain.from_iterable(results):
+            if not isinstance(spec, spec_class):
+                raise TypeError(f"{name} must list {spec_class.__name__}s, got {spec!r}")
+            offers.append(Offer(kind, spec, plugin.name, distribution))
     return offers
 
 

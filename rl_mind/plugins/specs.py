@@ -4,6 +4,11 @@ import importlib.resources
 import re
 from dataclasses import KW_ONLY, dataclass
 
+SPACE_KINDS = {
+    "observations": ("single", "discrete", "vector", "image", "dict"),
+    "actions": ("discrete", "continuous", "unbounded", "other"),
+}
+
 
 @dataclass(frozen=True)
 class Spec:
@@ -30,11 +35,21 @@ class AlgorithmSpec(Spec):
 
     Args:
         observations: of "single" (one state), "discrete", "vector", "image", "dict".
-        actions: of "discrete", "continuous" (a flat Box with finite bounds), "unbounded".
+        actions: of "discrete", "continuous" (a flat Box with finite bounds), "unbounded", "other".
     """
 
     observations: tuple[str, ...] | None = None
     actions: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for field, known in SPACE_KINDS.items():
+            kinds = getattr(self, field)
+            if kinds is not None and not (isinstance(kinds, tuple) and set(kinds) <= set(known)):
+                raise ValueError(
+                    f"{field} must be a tuple, like ('discrete',), of {', '.join(known)}; "
+                    f"got {kinds!r}"
+                )
 
     def handles(self, observations: str, actions: str) -> bool:
         return (self.observations is None or observations in self.observations) and (

@@ -19,7 +19,7 @@ from rl_mind.env import VecEnv
 from rl_mind.testing.probes import probe_names, probe_session, run_probe
 from rl_mind.training import ConfigError, Session, Trainer, read_checkpoint, write_checkpoint
 from rl_mind.training.presets import BUDGET_FACTORS
-from rl_mind.training.session import algorithm_named
+from rl_mind.training.session import class_of
 
 try:
     import pytest
@@ -42,9 +42,7 @@ class AlgorithmConformance:
     """False for an algorithm whose result does not depend on the seed."""
 
     def algorithm_class(self) -> Any:
-        return (
-            algorithm_named(self.algorithm) if isinstance(self.algorithm, str) else self.algorithm
-        )
+        return class_of(self.algorithm)
 
     def session(self, seed: int) -> Session:
         if self.task is None:
@@ -102,8 +100,6 @@ class AlgorithmConformance:
 
     @pytest.mark.parametrize("probe", probe_names())
     def test_probe(self, probe: str) -> None:
-        if not hasattr(self.algorithm_class(), "state_value"):
-            pytest.skip("the algorithm does not train in an environment")
         result = run_probe(self.algorithm, probe, self.overrides)
         if result.status == "skipped":
             pytest.skip(result.detail)

@@ -9,7 +9,7 @@ from rl_mind.nn import evaluating
 from rl_mind.plugins import registry
 from rl_mind.spaces import observation_batcher
 from rl_mind.training import EnvAlgorithm, Session, Trainer
-from rl_mind.training.session import algorithm_named, spec_of
+from rl_mind.training.session import class_of, spec_of
 
 GAMMA = 0.5  # low, so that values settle quickly and a wrong discount is far off
 TOLERANCE = 0.25
@@ -58,7 +58,6 @@ def probe_session(
     algorithm: AlgorithmLike, probe: str, overrides: Mapping[str, Any] | None = None, seed: int = 0
 ) -> Session:
     """A short run on a probe, with the settings of the preset table `[balanced.probes]`."""
-    cls: Any = algorithm_named(algorithm) if isinstance(algorithm, str) else algorithm
     spec = spec_of(algorithm)
     takes_discrete = spec is None or spec.actions is None or "discrete" in spec.actions
     takes_continuous = spec is None or spec.actions != ("discrete",)
@@ -68,7 +67,7 @@ def probe_session(
     if not (takes_discrete and takes_continuous):
         arguments["continuous"] = takes_continuous
 
-    config = cls.preset("balanced", "probes")
+    config = class_of(algorithm).preset("balanced", "probes")
     steps = min(config.train.steps, MAX_STEPS)
     settings = {"env.kwargs": arguments, "train": {"steps": steps, "eval_every": steps}}
     config = config.with_overrides(
@@ -81,6 +80,8 @@ def run_probe(
     algorithm: AlgorithmLike, probe: str, overrides: Mapping[str, Any] | None = None, seed: int = 0
 ) -> ProbeResult:
     """Train for a few seconds, then compare the learned values or return with the true ones."""
+    if not issubclass(class_of(algorithm), EnvAlgorithm):
+        return ProbeResult(probe, "skipped", "the algorithm does not train in an environment")
     task: Any = registry().load("environment", probe)
     spec = spec_of(algorithm)
     if spec is not None and spec.observations == ("single",) and task.n_states > 1:

@@ -4,9 +4,10 @@ import copy
 import sys
 import time
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Generic
+from typing import Any, ClassVar, Generic, get_args
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from torch import Tensor, nn
 
 from rl_mind.core import TensorStruct
 from rl_mind.plugins import AlgorithmSpec
-from rl_mind.training.config import AlgorithmConfig
+from rl_mind.training.config import AlgorithmConfig, ConfigError
 from rl_mind.training.presets import ConfigT, load_preset
 from rl_mind.training.runtime import derive_seed, get_device
 
@@ -27,7 +28,7 @@ class Algorithm(ABC, Generic[ConfigT]):
     """Do one iteration, evaluate, and give and take your state. The Trainer does the rest.
 
     Whatever is stored on `self` is checkpointed: anything with a `state_dict` (networks,
-    optimisers, collectors, buffers), generators, tensors, arrays and plain data.
+    optimisers, collectors, buffers), generators, tensors, arrays, plain data and deques of it.
     Presets are read from a TOML file with the name of the algorithm's module, if there is one.
     """
 
@@ -85,6 +86,23 @@ class Algorithm(ABC, Generic[ConfigT]):
         return min(self.steps / self.config.train.steps, 1.0)
 
     @classmethod
+    def check_config_class(cls) -> None:
+        """Refuse a `config_class` that would otherwise fail far from the cause."""
+        config_class = cls.config_class
+        if not _is_config_class(config_class):
+            raise ConfigError(
+                f"{cls.__name__}.config_class must be a subclass of AlgorithmConfig: "
+                "the class itself, without parentheses"
+            )
+        for base in vars(cls).get("__orig_bases__", ()):
+            for declared in get_args(base):  # the X of `class Mine(Algorithm[X])`
+                if _is_config_class(declared) and not issubclass(config_class, declared):
+                    raise ConfigError(f"{cls.__name__} needs `config_class = {declared.__name__}`")
+        for name, field in config_class.model_fields.items():
+            if field.is_required():
+                raise ConfigError(f"{config_class.__name__}.{name} needs a default value")
+
+    @classmethod
     def prepare_task(cls, task: Any, config: ConfigT, spec: AlgorithmSpec | None) -> Any:
         """Turn what the user named into what `__init__` receives."""
         return task
@@ -92,6 +110,7 @@ class Algorithm(ABC, Generic[ConfigT]):
     @classmethod
     def preset(cls, name: str = "balanced", task: str = "") -> ConfigT:
         """The settings of a preset for this task. A subclass inherits its parent's file."""
+        cls.check_config_class()
         sources = [getattr(sys.modules.get(c.__module__), "__file__", None) for c in cls.__mro__]
         files = [Path(source).with_suffix(".toml") for source in sources if source]
         return load_preset(cls.config_class, next(filter(Path.is_file, files), None), name, task)
@@ -115,6 +134,8 @@ class Algorithm(ABC, Generic[ConfigT]):
                 state[name] = part.get_state()
             elif isinstance(part, np.random.Generator):
                 state[name] = part.bit_generator.state
+            elif isinstance(part, deque):
+                state[name] = list(part)
             elif isinstance(part, (Tensor, np.ndarray, *_PLAIN_DATA)) and name != "task":
                 state[name] = part
         return state
@@ -128,11 +149,18 @@ class Algorithm(ABC, Generic[ConfigT]):
                 part.set_state(saved)
             elif isinstance(part, np.random.Generator):
                 part.bit_generator.state = saved
+            elif isinstance(part, deque):
+                part.clear()
+                part.extend(saved)
             elif isinstance(part, Tensor | np.ndarray) and _same_layout(part, saved):
                 with torch.no_grad():  # in place, since an optimiser or an actor may share it
                     part[...] = saved
             else:
                 setattr(self, name, saved)
+
+
+def _is_config_class(candidate: Any) -> bool:
+    return isinstance(candidate, type) and issubclass(candidate, AlgorithmConfig)
 
 
 def _same_layout(part: Any, saved: Any) -> bool:

@@ -89,7 +89,10 @@ def _encode(value: Any, archive: zipfile.ZipFile, where: str) -> Any:
     if isinstance(value, TensorStruct):
         fields = ((name, getattr(value, name)) for name in field_names(type(value)))
         return {"type": "struct", "class": _full_name(type(value)), "items": pairs(fields)}
-    raise CheckpointError(f"{where} is a {type(value).__name__}, which a checkpoint cannot hold")
+    raise CheckpointError(
+        f"{where} is a {type(value).__name__}, which a checkpoint cannot hold: keep it as tensors, "
+        "arrays or plain data, or convert it in state_dict and load_state_dict"
+    )
 
 
 def _decode(node: Any, archive: zipfile.ZipFile) -> Any:

@@ -12,7 +12,7 @@ from rl_mind.evaluation import Outcomes, evaluate
 from rl_mind.plugins import AlgorithmSpec
 from rl_mind.recipe import EnvRecipe
 from rl_mind.training.algorithm import Algorithm, Metrics
-from rl_mind.training.config import AlgorithmConfig, Config
+from rl_mind.training.config import AlgorithmConfig, Config, ConfigError
 from rl_mind.training.runtime import derive_seed
 from rl_mind.training.training_env import TrainingEnv, require_handled
 
@@ -59,6 +59,10 @@ class EnvAlgorithm(Algorithm[EnvConfigT]):
     def env(self) -> TrainingEnv:
         return self.task
 
+    @env.setter
+    def env(self, env: TrainingEnv) -> None:
+        self.task = env
+
     @property
     def steps(self) -> int:
         return self.env.steps
@@ -66,6 +70,12 @@ class EnvAlgorithm(Algorithm[EnvConfigT]):
     @steps.setter
     def steps(self, steps: int) -> None:
         self.env.steps = steps
+
+    @classmethod
+    def check_config_class(cls) -> None:
+        super().check_config_class()
+        if not issubclass(cls.config_class, EnvAlgorithmConfig):
+            raise ConfigError(f"{cls.config_class.__name__} must inherit from EnvAlgorithmConfig")
 
     @classmethod
     def prepare_task(cls, task: Any, config: EnvConfigT, spec: AlgorithmSpec | None) -> TrainingEnv:
@@ -76,7 +86,11 @@ class EnvAlgorithm(Algorithm[EnvConfigT]):
 
         env = make()
         if spec is not None:
-            require_handled(spec, env)
+            try:
+                require_handled(spec, env)
+            except ValueError:
+                env.close()
+                raise
         if env.max_episode_steps is None:  # an untrained actor might never finish an episode
             env.close()
             env = make(max_episode_steps=DEFAULT_TIME_LIMIT)
@@ -95,6 +109,11 @@ class EnvAlgorithm(Algorithm[EnvConfigT]):
             return evaluate(actor, env)
 
     def evaluate(self) -> float:
+        if not hasattr(getattr(self, "actor", None), "act"):
+            raise TypeError(
+                f"{type(self).__name__}.__init__ must set self.actor to an rl_mind.Actor, "
+                "which turns a network's output into an action"
+            )
         outcomes = self.play(self.actor, self.config.env.eval_episodes, "evaluation episodes")
         return outcomes.returns.mean().item()
 
@@ -103,7 +122,14 @@ class EnvAlgorithm(Algorithm[EnvConfigT]):
 
     def actor_from(self, snapshot: Any) -> Actor[Any]:
         """A new actor with the weights of a hall-of-fame entry."""
-        actor = copy.deepcopy(self.actor)
+        # deepcopy refuses what a forward pass computed, and some actors keep that for the loss.
+        computed = {
+            id(part): part.detach().clone()
+            for module in self.actor.modules()
+            for part in vars(module).values()
+            if isinstance(part, Tensor) and not part.is_leaf
+        }
+        actor = copy.deepcopy(self.actor, computed)
         actor.load_state_dict(snapshot)
         return actor
 

@@ -3,7 +3,9 @@
 The file has a table `[PRESET.TASK]` for each tuned task, and `[PRESET.default]` for all tasks.
 """
 
+import re
 import tomllib
+import warnings
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,14 +22,23 @@ PRESETS = (*BUDGET_FACTORS, "paper")
 def load_preset(config_class: type[ConfigT], file: Path | None, preset: str, task: str) -> ConfigT:
     if preset not in PRESETS:
         raise ConfigError(f"unknown preset {preset!r}. {suggest(preset, PRESETS)}")
-    tables: dict[str, Any] = tomllib.loads(file.read_text("utf-8-sig")) if file else {}
-    for name in tables.keys() - set(PRESETS):
-        raise ConfigError(f"{file} has an unknown preset {name!r}. {suggest(name, PRESETS)}")
+    tables = _read_tables(file, config_class) if file else {}
     task = task.rpartition(":")[2]
 
     def apply(config: ConfigT, name: str) -> ConfigT:
-        table = tables.get(name, {})
-        return config.with_overrides(table.get("default")).with_overrides(table.get(task))
+        by_task = tables.get(name, {})
+        for key in ("default", task):
+            try:
+                config = config.with_overrides(by_task.get(key))
+            except ConfigError as error:
+                raise ConfigError(f"{file}, [{name}.{key}]: {error}") from None
+        return config
+
+    misspellings = {task.lower(), re.sub(r"-v\d+$", "", task).lower()}
+    for name, by_task in tables.items():
+        for key in by_task:
+            if key.lower() in misspellings and task not in by_task:
+                warnings.warn(f"{file}: [{name}.{key}] does not apply to {task}", stacklevel=2)
 
     if preset == "paper":
         published = sorted(tables.get("paper", {}).keys() - {"default"})
@@ -40,3 +51,20 @@ def load_preset(config_class: type[ConfigT], file: Path | None, preset: str, tas
     config = apply(config_class(), "balanced")
     steps = max(1, round(config.train.steps * BUDGET_FACTORS[preset]))
     return apply(config.with_overrides(train={"steps": steps}), preset)
+
+
+def _read_tables(file: Path, config_class: type[AlgorithmConfig]) -> dict[str, dict[str, Any]]:
+    """Settings by preset, then by task."""
+    try:
+        tables = tomllib.loads(file.read_text("utf-8-sig"))
+    except ValueError as error:
+        raise ConfigError(f"{file} is not valid TOML: {error}") from None
+    for name, by_task in tables.items():
+        if name not in PRESETS or not isinstance(by_task, dict):
+            raise ConfigError(f"{file} has an unknown preset {name!r}. {suggest(name, PRESETS)}")
+        for key, settings in by_task.items():
+            if key in config_class.model_fields or not isinstance(settings, dict):
+                raise ConfigError(
+                    f"{file}: {key!r} belongs under [{name}.default] or [{name}.TASK], not [{name}]"
+                )
+    return tables

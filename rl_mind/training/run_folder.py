@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from rl_mind import files
-from rl_mind.files import atomic_write
+from rl_mind.files import append, atomic_write, locked, remove_partial_files
 from rl_mind.training.checkpoint import DamagedCheckpoint, read_checkpoint, write_checkpoint
 
 FORMAT = "rl-mind run"
@@ -16,10 +15,6 @@ VERSION = 1
 MAX_CONFIG_BYTES = 1_000_000
 
 Row = dict[str, float]
-
-
-def locked(folder: Path) -> contextlib.AbstractContextManager[None]:
-    return files.locked(folder, "training")
 
 
 class RunFolder:
@@ -42,9 +37,10 @@ class RunFolder:
     def read_description(self) -> dict[str, Any]:
         """The "algorithm", "task" and "config" that the run was created with."""
         if not self.config_file.is_file():
+            is_sweep = any(self.path.glob("seed-*")) or any(self.path.glob("*/seed-*"))
+            hint = " To resume a sweep, repeat its command with this folder as --out."
             raise FileNotFoundError(
-                f"{self.path} is not a run folder: it has no config.json. "
-                "To resume a sweep, repeat its command with this folder as --out."
+                f"{self.path} is not a run folder: it has no config.json.{hint if is_sweep else ''}"
             )
         if self.config_file.stat().st_size > MAX_CONFIG_BYTES:
             raise ValueError(f"{self.config_file} is over the limit of {MAX_CONFIG_BYTES} bytes")
@@ -74,12 +70,13 @@ class RunFolder:
         return sorted(self.path.glob("checkpoints/step-*.ckpt"))
 
     def save_checkpoint(self, step: int, state: Any) -> None:
-        """Write a checkpoint, and keep one older one in case it gets damaged."""
+        """Write a checkpoint unless this step has one, and keep one older one in case of damage."""
         path = self.path / "checkpoints" / f"step-{step:012}.ckpt"
+        if path == self._last_good and path.exists():
+            return
         write_checkpoint(path, state)
-        if path != self._last_good:
-            for other in set(self.checkpoints()) - {path, self._last_good}:
-                other.unlink()
+        for other in set(self.checkpoints()) - {path, self._last_good}:
+            other.unlink()
         self._last_good = path
 
     def load_checkpoint(self) -> Any:
@@ -107,22 +104,21 @@ class RunFolder:
 
         Rows logged after the checkpoint that `history` came from are dropped: they come again.
         """
-        from torch.utils.tensorboard import SummaryWriter
+        from rl_mind.training.event_log import EventLog  # TensorBoard is slow to import
 
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(locked(self.path))
+        with locked(self.path, "training"):
+            remove_partial_files(self.path / "checkpoints")
             with atomic_write(self.metrics_file) as rewritten:
-                rewritten.writelines(json.dumps(row).encode() + b"\n" for row in history)
-            lines = stack.enter_context(self.metrics_file.open("a", encoding="utf-8"))
+                rewritten.writelines(map(_as_line, history))
             next_step = int(history[-1]["step"]) + 1 if history else 0
-            board = stack.enter_context(
-                SummaryWriter(self.path / "tensorboard", purge_step=next_step)
-            )
+            events = EventLog(self.path / "tensorboard", next_step)
 
             def log(row: Row) -> None:
-                print(json.dumps(row), file=lines, flush=True)
-                for name in row.keys() - {"step"}:
-                    tag = "eval/reward" if name == "eval_return" else f"train/{name}"
-                    board.add_scalar(tag, row[name], row["step"])
+                append(self.metrics_file, _as_line(row))
+                events.add(row)
 
             yield log
+
+
+def _as_line(row: Row) -> bytes:
+    return json.dumps(row).encode() + b"\n"

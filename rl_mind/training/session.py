@@ -37,7 +37,7 @@ class Session:
         steps: int | None = None,
         overrides: Mapping[str, Any] | None = None,
     ):
-        algorithm_class = algorithm_named(algorithm) if isinstance(algorithm, str) else algorithm
+        algorithm_class = class_of(algorithm)
         # A run folder can store a name, but not a class or a factory.
         self.algorithm_name = algorithm if isinstance(algorithm, str) else None
         self.task_name = task if isinstance(task, str) else None
@@ -64,6 +64,8 @@ class Session:
             prepared = algorithm_class.prepare_task(task, self.config, spec_of(algorithm))
             self.algorithm: Any = algorithm_class(self.config, prepared)
             self._random_state = global_random_state()
+        if not {"config", "task", "device", "generator"} <= vars(self.algorithm).keys():
+            raise TypeError(f"{algorithm_class.__name__}.__init__ must call super().__init__ first")
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
@@ -93,8 +95,8 @@ class Session:
         self.algorithm.close()
 
 
-def algorithm_named(name: str) -> type[Algorithm[Any]]:
-    return registry().load("algorithm", name)
+def class_of(algorithm: str | type[Algorithm[Any]]) -> type[Algorithm[Any]]:
+    return registry().load("algorithm", algorithm) if isinstance(algorithm, str) else algorithm
 
 
 def spec_of(algorithm: str | type) -> AlgorithmSpec | None:

@@ -3,10 +3,9 @@
 import contextlib
 import hashlib
 import math
-import re
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -15,8 +14,9 @@ import torch
 from tqdm.auto import tqdm
 
 from rl_mind.checks import require_count
+from rl_mind.files import slug
 from rl_mind.notebook import run_directory
-from rl_mind.training.algorithm import Algorithm
+from rl_mind.training.algorithm import Algorithm, Metrics
 from rl_mind.training.hall_of_fame import HallOfFame
 from rl_mind.training.run_folder import Row, RunFolder
 from rl_mind.training.runtime import (
@@ -25,7 +25,7 @@ from rl_mind.training.runtime import (
     derive_seed,
     seed_everything,
 )
-from rl_mind.training.session import Session, algorithm_named
+from rl_mind.training.session import Session, class_of
 
 EVALUATIONS_PER_RUN = 20
 ROWS_PER_RUN = 200
@@ -72,9 +72,7 @@ class Trainer:
         self._folder: RunFolder | None = None
         if save:
             config = session.config.to_dict()
-            self._folder = RunFolder(
-                run_dir or run_directory(re.sub(r"[^\w-]+", "-", session.title))
-            )
+            self._folder = RunFolder(run_dir or run_directory(slug(session.title)))
             self._folder.create(session.algorithm_name, session.task_name, config)
 
     @classmethod
@@ -92,12 +90,9 @@ class Trainer:
                 raise ValueError(
                     f"this run's {name} has no name: use Trainer.load(..., {name}=...)"
                 )
-        config = (algorithm or algorithm_named(stored["algorithm"])).config_class.from_dict(
-            stored["config"]
-        )
-        session = Session(
-            algorithm or stored["algorithm"], stored["task"] if task is None else task, config
-        )
+        chosen = algorithm or stored["algorithm"]
+        config = class_of(chosen).config_class.from_dict(stored["config"])
+        session = Session(chosen, stored["task"] if task is None else task, config)
         trainer = cls(session, save=False)
         trainer._folder = folder
         if (state := folder.load_checkpoint()) is not None:
@@ -161,15 +156,17 @@ class Trainer:
         except Exception:
             self._require_no_nan_weights()  # the likelier cause of, say, a refused action
             raise
-        for name, value in metrics.items():
-            number = value.item() if isinstance(value, torch.Tensor) else float(value)
+        for name, number in _as_numbers(metrics, "step()").items():
             if not math.isfinite(number):
                 raise self._diverged(f"{name} is {number}")
             self._unlogged.setdefault(name, []).append(number)
         self.train_seconds += self.algorithm.clock() - started
         after = self.algorithm.steps
         if after <= before:
-            raise RuntimeError(f"{self.session.title}: step() must add its cost to self.steps")
+            raise RuntimeError(
+                f"{self.session.title}: step() must add its cost to self.steps, "
+                "which an EnvAlgorithm does by collecting from self.env"
+            )
 
         def crossed(interval: float) -> bool:
             return self.is_finished or after // interval > before // interval
@@ -193,7 +190,7 @@ class Trainer:
             bar.set_postfix_str(
                 f"return {score:.4g}, best {self.hall_of_fame.best.score:.4g}", False
             )
-        row |= {name: float(value) for name, value in self.algorithm.report().items()}
+        row |= _as_numbers(self.algorithm.report(), "report()")
         self._unlogged = {}
         self.history.append(row)
         for listener in listeners:
@@ -263,3 +260,23 @@ class Trainer:
         self.hall_of_fame.load_state_dict(state["hall_of_fame"])
         self.train_seconds = state["train_seconds"]
         self._is_mid_iteration = False
+
+
+def _as_numbers(metrics: Metrics, source: str) -> Row:
+    if not isinstance(metrics, Mapping):
+        raise TypeError(
+            f'{source} must return a dict of numbers to log, such as {{"loss": loss}} or {{}}; '
+            f"got {type(metrics).__name__}"
+        )
+    numbers = {}
+    for name, value in metrics.items():
+        if name in ("step", "eval_return"):
+            raise ValueError(
+                f"{source} returned {name!r}, which the Trainer logs itself: rename it"
+            )
+        try:
+            numbers[name] = value.item() if isinstance(value, torch.Tensor) else float(value)
+        except (TypeError, ValueError, RuntimeError):
+            got = f"shape {list(value.shape)}" if hasattr(value, "shape") else type(value).__name__
+            raise TypeError(f"{source} must give one number for {name!r}, got {got}") from None
+    return numbers

@@ -51,6 +51,10 @@ def test_a_strangers_environment_is_found_by_name(install):
         (offering("algorithms", "1 / 0"), "ZeroDivisionError"),
         (offering("algorithms", "'text'"), "AlgorithmSpec"),
         (offering("algorithms", "AlgorithmSpec('x', 'no colon')"), "module:attribute"),
+        (offering("algorithms", "AlgorithmSpec('x', 'a:b', actions=('discrete'))"), "a tuple"),
+        (offering("algorithms", "AlgorithmSpec('x', 'a:b', observations=('box',))"), "vector"),
+        ("def rl_mind_algorithms(): return []", "needs the decorator @hookimpl"),
+        ("@hookimpl\ndef rl_mind_algorithms(): []", "must return a list"),
     ],
 )
 def test_a_broken_plugin_is_named_and_the_rest_work(install, source, cause):
@@ -67,6 +71,14 @@ def test_a_target_that_does_not_import_names_its_plugin(install):
     install("late", offering("algorithms", "AlgorithmSpec('x', 'no_such_module:X')"))
     with pytest.raises(PluginError, match="'late'.*no_such_module"):
         registry().load("algorithm", "x")
+
+
+def test_an_error_in_a_strangers_code_says_where(install):
+    source = "import click, json\n@click.command()\ndef go():\n    json.loads('')\n"
+    install("buggy", source + offering("commands", "CommandSpec('go', f'{__name__}:go')"))
+    message, place, hint = cli("go").stderr.splitlines()
+    assert "Expecting value" in message and "--traceback" in hint
+    assert "buggy_" in place and place.endswith(".py, line 5, in go")
 
 
 def test_one_name_offered_twice_names_both_until_one_is_switched_off(install, monkeypatch):

@@ -57,6 +57,8 @@ def test_runs_are_grouped_by_settings_and_the_rest_is_accounted_for():
         )
     shutil.copytree("runs/ucb-0", "runs/ucb-copy")
     Path("runs/config.json").write_text("{}")
+    Path("runs/ucb-0/model").mkdir()
+    Path("runs/ucb-0/model/config.json").write_text("{}")  # as a language model's run exports
 
     comparison = compare("runs", "runs/ucb-1")
     assert {(g.label, seed): s for g in comparison.groups for seed, s in g.scores.items()} == {
@@ -64,6 +66,7 @@ def test_runs_are_grouped_by_settings_and_the_rest_is_accounted_for():
     }
     reasons = "\n".join(comparison.left_out)
     assert all(why in reasons for why in ("not finished", "already counted", "does not describe"))
+    assert len(comparison.left_out) == 3
     axes = comparison.figure().axes[0]
     assert (len(axes.lines), len(axes.collections)) == (2, 1)  # one seed has no band
     assert "thompson minus ucb" in cli("compare", "runs", "--plot=new/curves.pdf").stdout

@@ -1,17 +1,21 @@
 import json
+import operator
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from rl_mind.training import Trainer
-from rl_mind_experiments import sweep
+from rl_mind_experiments import sweep, sweeps
+from rl_mind_experiments.launchers import map_locally
 from support import cli
-from training.toy import Descent
+from training.toy import Descent, disk_full_after
 
 PPO = [
     "ppo",
@@ -88,6 +92,56 @@ def test_a_run_that_raises_or_crashes_fails_alone_and_is_tried_again_next_time()
     Path("broken").unlink()
     second = sweep(Fragile, "", 4, out="sweep", workers=1)
     assert all(run.finished for run in second) and second[2] == first[2]
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    """Runs jobs in this process, and lists how many each launch had."""
+    sizes = []
+
+    def map_here(work, payloads, workers, tick):
+        sizes.append(len(payloads))
+        return list(map(work, payloads))
+
+    monkeypatch.setattr(sweeps, "map_locally", map_here)
+    return sizes
+
+
+@pytest.mark.parametrize(
+    ("name", "n_writes"),
+    [
+        ("config.json", 1),
+        ("metrics", 0),
+        ("tfevents", 4),
+        (".ckpt", 0),
+        (".ckpt", 3),
+        ("result", 1),
+    ],
+)
+def test_a_full_disk_stops_a_sweep_with_one_line_and_loses_nothing(name, n_writes, launches):
+    command = [
+        "sweep",
+        "ucb",
+        "GaussianBandit-v0",
+        "--seeds=2",
+        "--steps=4",
+        "--workers=1",
+        "--json",
+    ]
+    with disk_full_after(n_writes, name):
+        done = cli(*command, "--out=sweep")
+    assert done.exit_code == 1 and len(launches) <= 1  # no run was tried again
+    last_line = done.stderr.splitlines()[-1]
+    assert re.match(f"Error: .*No space left.*{name}.*Free some space, then repeat", last_line)
+    assert hashes(results(*command, "--out=sweep")) == hashes(results(*command))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+def test_a_worker_gives_its_result_or_how_it_ended_and_prints_nothing(capfd):
+    calls = [partial(OSError, 28, "full", "file"), partial(signal.raise_signal, signal.SIGINT)]
+    full, interrupted = map_locally(operator.call, calls, 1, lambda: None)
+    assert (full.errno, full.filename) == (28, "file")
+    assert str(interrupted) == "its process was killed by SIGINT" and not capfd.readouterr().err
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")

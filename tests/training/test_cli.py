@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -6,9 +7,10 @@ import time
 from pathlib import Path
 
 import pytest
-from moviepy import VideoFileClip
+from imageio_ffmpeg import read_frames
 
 from support import cli
+from training.toy import disk_full_after
 
 TRAIN = ["train", "ppo", "CartPole-v1", "--steps=4000", "--set", "epochs=2", "--json"]
 
@@ -49,8 +51,8 @@ def test_evaluate_and_replay_use_the_kept_actor():
     trained = result_of(*TRAIN, "--out=run", "--set", "env.kwargs.max_episode_steps=40")
     evaluated = json.loads(cli("evaluate", "run", "--json").stdout)
     assert evaluated["eval_return"] == trained["eval_return"] == evaluated["mean_length"]
-    with VideoFileClip(cli("replay", "run").stdout.strip()) as clip:
-        assert 8 < clip.n_frames <= 41
+    _, *frames = read_frames(cli("replay", "run").stdout.strip())
+    assert 8 < len(frames) <= 41
 
 
 def test_a_random_maze_is_the_same_maze_after_resuming():
@@ -81,6 +83,20 @@ def test_bad_input_gets_a_message_and_leaves_nothing_behind(arguments, complaint
     done = cli(*arguments.split())
     assert done.exit_code != 0 and complaint in done.stderr and not done.stdout
     assert not list(Path().iterdir())
+
+
+def test_a_full_disk_is_one_line_that_says_how_to_carry_on():
+    with disk_full_after(0, ".ckpt"):
+        done = cli("train", "ucb", "GaussianBandit-v0", "--steps=5", "--out=run")
+    last_line = done.stderr.splitlines()[-1]
+    assert done.exit_code == 1 and last_line.startswith("Error:")
+    assert re.search(r"No space left.*0\.ckpt.*Free some space.*rl-mind resume .*run", last_line)
+    assert result_of("resume", "run", "--json")["steps"] >= 5
+
+
+def test_only_a_sweeps_folder_gets_the_advice_for_sweeps():
+    Path("many/gamma=0.5/seed-0").mkdir(parents=True)
+    assert "--out" in cli("resume", "many").stderr and "--out" not in cli("resume", "none").stderr
 
 
 def test_divergence_is_a_message():

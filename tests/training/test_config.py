@@ -71,6 +71,29 @@ def test_presets_are_layered():
         Descent.preset("qualty")
 
 
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("[balanced.default]\nrate 2", "is not valid TOML"),
+        ("[balance.default]", "Did you mean 'balanced'"),
+        ("[balanced]\ntrain.steps = 2", r"'train' belongs under \[balanced.default\]"),
+        ("[balanced]\ngamma = 2", "'gamma' belongs under"),
+        ("[balanced.Task-v0]\ngamma = 2", r"\[balanced.Task-v0\]: unknown setting 'gamma'"),
+    ],
+)
+def test_a_mistake_in_a_preset_names_its_file(text, complaint):
+    Path("mine.toml").write_text(text)
+    with pytest.raises(ConfigError, match=f"mine.toml.*{complaint}"):
+        load_preset(DescentConfig, Path("mine.toml"), "balanced", "Task-v0")
+
+
+@pytest.mark.parametrize("key", ["Task", "task-v0"])
+def test_a_table_that_just_misses_the_task_gets_a_warning(key):
+    Path("mine.toml").write_text(f"[balanced.{key}]\nrate = 2")
+    with pytest.warns(UserWarning, match="does not apply to Task-v0"):
+        assert load_preset(DescentConfig, Path("mine.toml"), "balanced", "Task-v0").rate == 0.1
+
+
 @pytest.mark.parametrize("name", registry().names("algorithm"))
 def test_every_preset_table_is_valid_and_names_a_real_environment(name):
     algorithm = registry().load("algorithm", name)

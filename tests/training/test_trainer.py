@@ -1,6 +1,6 @@
-import errno
 import json
 import signal
+from collections import deque
 from pathlib import Path
 
 import pytest
@@ -13,8 +13,10 @@ from rl_mind.training import (
     Trainer,
     TrainingDiverged,
     TrainingInterrupted,
+    run_folder,
+    write_checkpoint,
 )
-from training.toy import Descent
+from training.toy import Descent, disk_full_after
 
 
 def start(algorithm=Descent, folder="run", **overrides):
@@ -129,16 +131,58 @@ def test_a_damaged_checkpoint_is_reported_and_the_previous_one_opens(unbroken):
         reopen()
 
 
-def test_a_full_disk_loses_nothing_that_was_saved(monkeypatch, unbroken):
-    def disk_is_full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
+@pytest.mark.parametrize("name", ["metrics.jsonl", "tfevents", ".ckpt"])
+@pytest.mark.parametrize("n_writes", [0, 1])
+def test_a_full_disk_names_the_file_and_loses_nothing_that_was_saved(name, n_writes, unbroken):
     trainer = start().run(20)
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr("zipfile.ZipFile.writestr", disk_is_full)
-        trainer.run(20)
-    assert reopen().algorithm.steps == 20 and len(checkpoints()) == 2
+    with disk_full_after(n_writes, name), pytest.raises(OSError, match=f"No space.*run.*{name}"):
+        trainer.run(5).run(5)
+    assert reopen().algorithm.steps >= 20 and len(checkpoints()) == 2
     assert outcome(reopen().run()) == unbroken
+    assert len(Path("run/metrics.jsonl").read_text().splitlines()) == 101
+
+
+def test_no_checkpoint_is_written_twice(monkeypatch):
+    written = []
+    monkeypatch.setattr(
+        run_folder,
+        "write_checkpoint",
+        lambda path, state: (written.append(path.stem[-1]), write_checkpoint(path, state)),
+    )
+    start(train={"checkpoint_seconds": 0, "steps": 3}).run()
+    reopen().run()
+    assert written == ["0", "1", "2", "3"]
+
+
+def test_resuming_clears_what_a_kill_left_and_tensorboard_shows_each_step_once():
+    start().run(20).run(20)
+    newest = checkpoints()[-1]
+    newest.rename(newest.with_name(f".{newest.name}.partial"))
+    reopen().run(30)
+    assert [path.name[-8:] for path in checkpoints()] == ["020.ckpt", "050.ckpt"]
+    board = EventAccumulator("run/tensorboard").Reload()
+    assert [event.step for event in board.Scalars("train/loss")] == list(range(1, 51))
+
+
+def test_a_deque_is_checkpointed():
+    class Remembering(Descent):
+        def __init__(self, config, task):
+            super().__init__(config, task)
+            self.recent = deque(maxlen=2)
+
+        def step(self):
+            self.recent.append((self.steps, "seen"))
+            return super().step()
+
+    start(Remembering).run(5)
+    recent = Trainer.load("run", algorithm=Remembering).run(1).algorithm.recent
+    assert recent == deque([(4, "seen"), (5, "seen")])
+
+
+def test_any_title_makes_a_folder_name():
+    trainer = Trainer(Session(Descent, "../é: " + "x" * 300))
+    assert trainer.run_dir.parent == Path("outputs").absolute()
+    assert trainer.run_dir.name.startswith("Descent-..-xxx")
 
 
 def test_a_run_killed_before_its_first_checkpoint_starts_again(unbroken):

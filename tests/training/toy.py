@@ -1,6 +1,12 @@
 """An algorithm with no environment: noisy gradient descent towards the point (3, 3)."""
 
+import contextlib
+import errno
+import io
+import itertools
 import random
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -36,3 +42,22 @@ class Descent(Algorithm):
 
     def evaluate(self):
         return -(self.point - 3).norm().item()
+
+
+@contextlib.contextmanager
+def disk_full_after(n_files, name=""):
+    """Of the files opened for writing with `name` in their path, all but `n_files` take a byte."""
+    real_open, opened = Path.open, itertools.count()
+
+    class Full(io.FileIO):
+        def write(self, data):
+            super().write(data[:1])
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    def fake_open(path, mode="r", *args, **kwargs):
+        if mode in ("wb", "ab") and name in path.name and next(opened) >= n_files:
+            return Full(path, mode)
+        return real_open(path, mode, *args, **kwargs)
+
+    with mock.patch.object(Path, "open", fake_open):
+        yield
