@@ -17,6 +17,7 @@ class Call:
     """The first `n_positional` arguments go by position, so a student may rename those.
 
     `seed` is for the randomness inside the call. `cells` is the layout of an `OnGrid` case.
+    The rest is as in the `Exercise`.
     """
 
     topic: str
@@ -26,6 +27,8 @@ class Call:
     draws: int = 1
     seed: int = 0
     cells: np.ndarray | None = None
+    strict_types: bool = False
+    normalized: tuple[str, ...] = ()
 
     @functools.cached_property
     def given_numbers(self) -> dict[str, np.ndarray]:
@@ -46,9 +49,8 @@ class Call:
         return arguments
 
     def generators(self) -> dict[str, Any]:
-        make = {"numpy": np.random.default_rng, "torch": lambda s: torch.Generator().manual_seed(s)}
         return {
-            name: make[value.library](self.seed + number)
+            name: value.generator(self.seed + number)
             for number, (name, value) in enumerate(self.arguments.items())
             if isinstance(value, RandomSource)
         }
@@ -64,14 +66,17 @@ def generate_calls(exercise: Exercise, seed: int) -> list[Call]:
         # Hashed from the seed, which a student's process must not be able to work out.
         seeds = np.random.SeedSequence([seed, number, 1]).generate_state(len(cases)) // 2
         for case, call_seed in zip(cases, seeds.tolist(), strict=True):
-            arguments, n_positional = _in_calling_order(exercise, case)
-            differentiable = tuple(name for name in exercise.differentiable if name in case)
-            cells = case.cells if isinstance(case, OnGrid) else None
-            calls.append(
-                Call(
-                    topic, arguments, n_positional, differentiable, exercise.draws, call_seed, cells
-                )
+            call = Call(
+                topic,
+                *_in_calling_order(exercise, case),
+                differentiable=tuple(name for name in exercise.differentiable if name in case),
+                draws=exercise.draws,
+                seed=call_seed,
+                cells=case.cells if isinstance(case, OnGrid) else None,
+                strict_types=exercise.strict_types,
+                normalized=tuple(name for name in exercise.normalized if name in case),
             )
+            calls.append(call)
     return sorted(calls, key=lambda call: sum(a.size for a in call.given_numbers.values()))
 
 

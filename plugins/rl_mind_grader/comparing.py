@@ -1,5 +1,6 @@
 """Step 3 of a check: compare two observations of the same call."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +18,9 @@ class Difference:
     expected: np.ndarray | None = None
     actual: np.ndarray | None = None
     in_values: bool = True
-    """False if the results are right, and only a gradient or a side effect is wrong."""
+    """False if the values are right, and only a type, a gradient or a side effect is wrong."""
+    part: str = ""
+    """Which of several results the arrays are."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Comparison:
     def of_everything(self, expected: Observation, actual: Observation) -> Difference | None:
         return (
             self.of_values(expected, actual)
+            or _of_types(expected.types, actual.types)
             or self._of_side_effects(expected, actual)
             or self._of_gradients(expected.gradients, actual.gradients)
         )
@@ -76,12 +80,12 @@ class Comparison:
         if expected.shape != actual.shape:
             wanted, got = (_shape(array.shape[is_random:]) for array in (expected, actual))
             shown = () if is_random else (expected, actual)
-            return Difference(f"gave {got}{where}; expected {wanted}.", *shown)
+            return Difference(f"gave {got}{where}; expected {wanted}.", *shown, part=name)
         if is_random:
             return self._of_draws(expected, actual, where)
         if (first := self._first_difference(expected, actual, where)) is None:
             return None
-        return Difference(f"gave {first}", expected, actual)
+        return Difference(f"gave {first}", expected, actual, part=name)
 
     def _of_draws(self, expected: np.ndarray, actual: np.ndarray, where: str) -> Difference | None:
         n_draws, *shape = expected.shape
@@ -105,6 +109,8 @@ class Comparison:
         )
 
     def _of_side_effects(self, expected: Observation, actual: Observation) -> Difference | None:
+        if actual.flaw and not expected.flaw:
+            return Difference(f"gave the right values, but {actual.flaw}", in_values=False)
         if actual.ignores_generator and not expected.ignores_generator:
             summary = "has the right distribution, but does not draw from the generator given."
             return Difference(summary, in_values=False)
@@ -114,7 +120,8 @@ class Comparison:
             return None
         return Difference(
             f"gave the right result, but changed its input {spoiled[0]}, which the caller still "
-            "needs. Look for `+=`, `*=` or an assignment into it.",
+            "needs. Look for `+=`, `*=`, an assignment into it, or a method such as `sort` or "
+            "`reverse` that works in place.",
             in_values=False,
         )
 
@@ -150,13 +157,36 @@ class Comparison:
         return f"{actual[index] + 0.0:.6g}{where}{position}; expected {expected[index] + 0.0:.6g}."
 
 
+def _of_types(expected: dict[str, str], actual: dict[str, str]) -> Difference | None:
+    uses = {"bools": "a mask", "integers": "an index"}
+    for path, wanted in expected.items():
+        if wanted in uses and (got := actual.get(path, wanted)) != wanted:
+            summary = (
+                f"gave the right values, but result{path} holds {got}. To serve as "
+                f"{uses[wanted]}, it must hold {wanted}: check its dtype."
+            )
+            return Difference(summary, in_values=False)
+    return None
+
+
 def _wrong_structure(expected: Numbers, actual: Numbers) -> str:
     if not actual:
-        return "returned None. Is a return statement missing?"
+        return (
+            "returned None or something empty. Is a return statement missing, or a loop cut short?"
+        )
     if any(path.startswith(tuple(expected)) for path in actual.keys() - expected):
         return "returned a list or tuple of several things in place of one. See torch.stack."
-    parts = [f"the parts {', '.join(list(numbers)[:8])[:200]}" for numbers in (expected, actual)]
-    return f"returned {'a single result' if '' in actual else parts[1]}; expected {parts[0]}."
+    if "" in actual:
+        return f"returned a single result; expected the parts {_listed(expected)}."
+    missing = [path for path in expected if path not in actual]
+    extra = [path for path in actual if path not in expected]
+    problems = [f"without {_listed(missing)}"] if missing else []
+    problems += [f"with {_listed(extra)}, which should not be there"] if extra else []
+    return f"returned a result {', and '.join(problems)}."
+
+
+def _listed(paths: Iterable[str]) -> str:
+    return ", ".join(list(paths)[:8])[:200]
 
 
 def _shape(shape: tuple[int, ...]) -> str:

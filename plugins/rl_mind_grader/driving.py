@@ -9,12 +9,19 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 
-from rl_mind.exercises import Lent
+from rl_mind.exercises import Flawed, Lent, RandomSource
 from rl_mind_grader.cases import Call
 from rl_mind_grader.plain import NotPlain, decode, encode, numbers_of
-from rl_mind_grader.running import Failure, Observation, failures_of, seed_global_generators
+from rl_mind_grader.running import (
+    Failure,
+    Observation,
+    failures_of,
+    seed_global_generators,
+    types_if_strict,
+)
 
 Request = tuple[int, str | None, Any]
 """Which hosted object to call, which method if any, and the encoded (args, kwargs)."""
@@ -33,16 +40,20 @@ class Host:
     def serve(self, number: int, method: str | None, arguments: Any) -> Any:
         target = self.objects[number]
         args, kwargs = decode(arguments, self._borrow)
-        with failures_of(self.objects[0]), torch.enable_grad():
-            result = (target if method is None else getattr(target, method))(*args, **kwargs)
-            if (
-                number == 0
-                and method is None
-                and (isinstance(target, type) or _is_an_agent(result))
-            ):
-                self.objects.append(result)
-                return {"other": len(self.objects) - 1}
-            return encode(result)
+        args = [_made_real(argument) for argument in args]
+        kwargs = {name: _made_real(argument) for name, argument in kwargs.items()}
+        try:
+            with failures_of(self.objects[0]), torch.enable_grad():
+                result = _callable(target, method)(*args, **kwargs)
+                is_solution = number == 0 and method is None
+                if is_solution and (isinstance(target, type) or _is_an_agent(result)):
+                    self.objects.append(result)
+                    return {"other": len(self.objects) - 1}
+                return encode(result)
+        except Failure as failure:
+            if method is None:
+                raise
+            raise Failure(f"{failure}\n(in the method {method})") from None
 
     def _borrow(self, lent: int | dict[str, int]) -> Any:
         if isinstance(lent, dict):
@@ -56,6 +67,27 @@ class Host:
             return decode(self.call_back(lent, arguments), self._borrow)
 
         return function
+
+
+def _made_real(argument: Any) -> Any:
+    return argument.generator() if isinstance(argument, RandomSource) else argument
+
+
+def _callable(target: Any, method: str | None) -> Any:
+    if method is None:
+        return target
+    if method == "returns_a_copy":  # only here can it be seen: the driver gets a copy anyway
+        return lambda name: not _are_one(getattr(target, name)(), getattr(target, name)())
+    found = getattr(target, method)
+    if not callable(found) and callable(getattr(type(target), method, None)):
+        raise Failure(f"assigns to self.{method}, which hides the method of that name.")
+    return found
+
+
+def _are_one(first: Any, second: Any) -> bool:
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return np.shares_memory(first, second)
+    return first is second
 
 
 def _is_an_agent(result: Any) -> bool:
@@ -85,8 +117,15 @@ class Lender:
 class Proxy:
     """What a driver sees of the solution, or of one of its instances."""
 
-    def __init__(self, send: Callable[[Request], Any], lender: Lender, number: int = 0):
+    def __init__(
+        self,
+        send: Callable[[Request], Any],
+        lender: Lender,
+        number: int = 0,
+        latest: dict[str, Any] | None = None,
+    ):
         self._send, self._lender, self._number = send, lender, number
+        self._latest = {} if latest is None else latest  # shared with the instances' proxies
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._call(None, *args, **kwargs)
@@ -98,17 +137,24 @@ class Proxy:
 
     def _call(self, method: str | None, /, *args: Any, **kwargs: Any) -> Any:
         reply = self._send((self._number, method, encode((args, kwargs), self._lender.lend)))
-        return decode(reply, lambda number: Proxy(self._send, self._lender, number))
+        result = decode(reply, lambda number: Proxy(self._send, self._lender, number, self._latest))
+        self._latest.update(method=method or "it", result=result)
+        return result
 
 
 def drive(driver: Callable[..., Any], solution: Proxy, call: Call) -> Observation:
     try:
-        return Observation(numbers_of(driver(solution, **call.fresh_arguments(call.generators()))))
+        result = driver(solution, **call.fresh_arguments(call.generators()))
+        result, flaw = (result.result, result.flaw) if isinstance(result, Flawed) else (result, "")
+        return Observation(numbers_of(result), types=types_if_strict(result, call), flaw=flaw)
     except Failure as failure:
         return Observation(error=str(failure))
     except Exception as error:
         problem = f"{type(error).__name__}: {str(error)[:300]}"
-        return Observation(error=f"returned something that cannot be used ({problem}).")
+        summary = f"returned something that cannot be used ({problem})."
+        if (latest := solution._latest) and latest["result"] is None:
+            summary += f"\nJust before, {latest['method']} returned None. Is a return missing?"
+        return Observation(error=summary)
 
 
 def drive_here(driver: Callable[..., Any], solution: Callable[..., Any], call: Call) -> Observation:

@@ -9,6 +9,7 @@ from torch import Tensor
 from rl_mind.exercises import OptimizerOf, RandomSource, ToyNetwork
 from rl_mind_grader.cases import Call
 from rl_mind_grader.comparing import Difference
+from rl_mind_grader.patterns import common_pattern
 from rl_mind_grader.running import NOT_WRITTEN
 
 MAX_NUMBERS_SHOWN = 64
@@ -18,7 +19,7 @@ def explain(failures: list[tuple[Call, Difference]], mistake: tuple[str, str] | 
     """The first failure in full. `mistake` is the name and the hint of a known one."""
     call, difference = failures[0]
     verdict = f"Your function {difference.summary}"
-    if difference.summary == NOT_WRITTEN:
+    if difference.summary.startswith(NOT_WRITTEN):
         return verdict
     width = max(map(len, call.arguments), default=0)
     inputs = [f"  {name:{width}} = {show(value)}" for name, value in call.arguments.items()]
@@ -26,14 +27,28 @@ def explain(failures: list[tuple[Call, Difference]], mistake: tuple[str, str] | 
     expected, actual = difference.expected, difference.actual
     if expected is not None and actual is not None and max(expected.size, actual.size) > 1:
         parts[-1] += f"\n  expected {show(expected)}\n  yours    {show(actual)}"
+    elif _has_wrong_shape(difference):  # in which axes of length 1 cannot be told apart
+        *_, largest = (wrong for _, wrong in failures if _has_wrong_shape(wrong))
+        if largest.summary != difference.summary:
+            parts[-1] += f"\nOn a larger input, it {largest.summary}"
     for on_grid, wrong in failures:
         if grids := _two_grids(on_grid.cells, wrong.expected, wrong.actual):
             parts.append(f"On {'this' if on_grid is call else 'a larger case, a'} maze{grids}")
             break
     if mistake is not None:
-        hint = textwrap.fill(mistake[1], 88, break_on_hyphens=False)
-        parts.append(f"Known mistake: {mistake[0]}\n{hint}")
+        parts.append(f"Known mistake: {mistake[0]}\n{wrap(mistake[1])}")
+    elif pattern := common_pattern([wrong for _, wrong in failures if wrong.in_values]):
+        parts.append(wrap(pattern))
     return "\n\n".join(parts)
+
+
+def _has_wrong_shape(difference: Difference) -> bool:
+    expected, actual = difference.expected, difference.actual
+    return expected is not None and actual is not None and expected.shape != actual.shape
+
+
+def wrap(sentences: str) -> str:
+    return textwrap.fill(sentences, 88, break_on_hyphens=False)
 
 
 def show(value: Any) -> str:

@@ -1,14 +1,16 @@
 """Checking a function: generate calls, run them, compare, and name the mistake."""
 
+import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from rl_mind_grader.answer_key import PUBLIC_SEED
-from rl_mind_grader.guard import observe_guarded, one_thread
+from rl_mind_grader.answer_key import PUBLIC_SEED, AnswerKey
+from rl_mind_grader.guard import MAX_OUTPUT_CHARACTERS, observe_guarded, one_thread
 from rl_mind_grader.lookup import find_answer_key
 from rl_mind_grader.report import Report
-from rl_mind_grader.running import global_generators_restored
+from rl_mind_grader.resembling import resemblance
+from rl_mind_grader.running import Observation, global_generators_restored
 
 
 def check(name: str, fn: Callable[..., Any], *, points: float = 1) -> Report:
@@ -30,5 +32,20 @@ def diagnose(
         raise ValueError(f"points must be 0 or more, got {points!r}")
     with global_generators_restored(), one_thread():
         key = find_answer_key(name, seed)
-        actual, output = observe_guarded(fn, key)
-        return key.judge(name, actual, points, output)
+        actual, printed = observe_guarded(fn, key)
+        report = key.judge(name, actual, points, _output_to_show(key, actual, printed))
+        if not report.passed and report.mistake is None and (hint := resemblance(key, actual)):
+            return dataclasses.replace(report, explanation=f"{report.explanation}\n\n{hint}")
+        return report
+
+
+def _output_to_show(key: AnswerKey, actual: Sequence[Observation], printed: list[str]) -> str:
+    """A student who prints in order to debug wants to see it for the input that is shown."""
+    if any(printed):
+        for number, observation in enumerate(actual):
+            difference = key.difference(number, observation)
+            if difference is not None and difference.in_values:
+                if printed[number]:
+                    return printed[number]
+                break
+    return "".join(printed)[:MAX_OUTPUT_CHARACTERS]

@@ -21,8 +21,10 @@ SECONDS_PER_CALL = 4.0
 MAX_OUTPUT_CHARACTERS = 1_000
 
 
-def observe_guarded(function: Callable[..., Any], key: AnswerKey) -> tuple[list[Observation], str]:
-    """An observation for each call, and the start of what was printed or warned.
+def observe_guarded(
+    function: Callable[..., Any], key: AnswerKey
+) -> tuple[list[Observation], list[str]]:
+    """For each call, an observation, and the start of what was printed or warned.
 
     Once a call runs out of time, it and all later ones count as timed out.
     """
@@ -33,10 +35,14 @@ def observe_guarded(function: Callable[..., Any], key: AnswerKey) -> tuple[list[
         torch.set_num_threads(1)  # each Python thread has a setting of its own
         with contextlib.suppress(Stop):
             for call in key.calls:
-                results.put(key.observe(function, call))
+                observation = key.observe(function, call)
+                printed.append(output.text)
+                output.text = ""
+                results.put(observation)
 
     worker = threading.Thread(target=work, daemon=True)
     observations: list[Observation] = []
+    printed: list[str] = []
     with captured_output() as output:
         worker.start()
         try:
@@ -48,7 +54,8 @@ def observe_guarded(function: Callable[..., Any], key: AnswerKey) -> tuple[list[
         except KeyboardInterrupt:
             _stop(worker)
             raise
-    return observations[: len(key.calls)], output.text
+    printed += [output.text] + [""] * len(key.calls)  # of a call that timed out, and the rest
+    return observations[: len(key.calls)], printed[: len(key.calls)]
 
 
 @contextlib.contextmanager

@@ -19,6 +19,7 @@ from rl_mind.exercises import OptimizerOf, RandomSource, ToyNetwork
 MAX_NUMBERS = 1_000_000
 MAX_PARTS = 10_000
 SCALARS = (bool, int, float, np.number, np.bool_)
+TYPES = ("bools", "integers", "floats")
 DTYPES = {np.dtype(code).name for code in "?bBhHiIlLqQefd"}
 
 
@@ -65,6 +66,23 @@ def numbers_of(result: Any) -> dict[str, np.ndarray]:
     return numbers
 
 
+def types_of(result: Any) -> dict[str, str]:
+    """What each part of a result holds, by path: one of `TYPES`. An empty part has no say."""
+    return {
+        path: _type_of(leaf)
+        for path, leaf in leaves(result)
+        if math.prod(getattr(leaf, "shape", ()))
+    }
+
+
+def _type_of(leaf: Any) -> str:
+    if isinstance(leaf, Tensor):
+        kind = "f" if leaf.is_floating_point() else "b" if leaf.dtype == torch.bool else "i"
+    else:
+        kind = np.asarray(leaf).dtype.kind
+    return {"b": "bools", "f": "floats"}.get(kind, "integers")
+
+
 def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     """A list of numbers counts as one array, and None as nothing."""
     if isinstance(value, (Tensor, np.ndarray, *SCALARS)):
@@ -95,9 +113,10 @@ def _as_one_array(items: list[Any]) -> np.ndarray | None:
         return all(map(holds_only_numbers, item)) if is_nested else isinstance(item, SCALARS)
 
     try:
-        return np.array(items, float) if holds_only_numbers(items) else None
+        array = np.array(items) if holds_only_numbers(items) else None
     except ValueError:  # ragged
         return None
+    return array if array is None or _is_numeric(array) else array.astype(float)  # huge integers
 
 
 def _is_numeric(leaf: Any) -> bool:
@@ -135,7 +154,7 @@ def encode(value: Any, other: Callable[[Any], Any] | None = None) -> Any:
     if isinstance(value, OptimizerOf):
         return {"optimizer": [value.network, value.lr]}
     if isinstance(value, RandomSource):
-        return {"random": value.library}
+        return {"random": value.library, "seed": value.seed}
     if other is None:
         raise NotPlain(f"a {type(value).__name__}, which is not plain data")
     return {"other": encode(other(value))}
@@ -161,7 +180,7 @@ def decode(data: Any, other: Callable[[Any], Any] | None = None) -> Any:
         case {"optimizer": [network, lr]}:
             return OptimizerOf(network, lr)
         case {"random": library}:
-            return RandomSource(library)
+            return RandomSource(library, data.get("seed", 0))
         case {"other": description} if other is not None:
             return other(decode(description))
         case dict():

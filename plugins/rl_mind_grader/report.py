@@ -10,8 +10,8 @@ from rl_mind.notebook import is_notebook
 class Report:
     """`topics` says which parts of the exercise passed; `mistake` is a known mistake's name.
 
-    A failed topic in `nearly` has the right values, with a wrong gradient or a changed input. It
-    earns half of its share.
+    A failed topic in `nearly` has the right values, with a wrong type or gradient, say, or a
+    changed input. It earns half of its share.
     """
 
     exercise: str

@@ -1,10 +1,10 @@
 """Step 2 of a check: call a function, and write down what it did, as plain data."""
 
 import contextlib
+import itertools
 import random
 import re
 import threading
-import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,16 +14,19 @@ import torch
 from torch import Tensor, nn
 
 from rl_mind_grader.cases import Call
-from rl_mind_grader.plain import MAX_NUMBERS, NotPlain, leaves, numbers_in, numbers_of
+from rl_mind_grader.plain import (
+    MAX_NUMBERS,
+    TYPES,
+    NotPlain,
+    leaves,
+    numbers_in,
+    numbers_of,
+    types_of,
+)
+from rl_mind_grader.tracebacks import describe
 
 NOT_WRITTEN = "is not written yet: it still raises NotImplementedError"
-
-# Torch's words for two slips that every beginner makes.
-ADVICE = {
-    "Boolean value of Tensor with more": "Python's `if`, `and`, `or`, `not`, `min` and `max` take "
-    "single values. For tensors there are torch.where, &, |, ~, torch.minimum and torch.maximum.",
-    "torch.return_types": "Along an axis, torch's max and min return values and indices as a pair.",
-}
+MAX_FLAW_CHARACTERS = 300
 
 Numbers = dict[str, np.ndarray]
 
@@ -37,6 +40,8 @@ class Observation:
         changed: the new contents of the arguments that were changed in place.
         gradients: for the arguments that any gradient reached.
         ignores_generator: it was given one, but draws its random numbers elsewhere.
+        types: what each part of the result holds, if the exercise is strict about that.
+        flaw: what a driver found wrong, besides the numbers.
     """
 
     values: Numbers = field(default_factory=dict)
@@ -44,6 +49,16 @@ class Observation:
     gradients: Numbers = field(default_factory=dict)
     error: str | None = None
     ignores_generator: bool = False
+    types: dict[str, str] = field(default_factory=dict)
+    flaw: str = ""
+
+    def __post_init__(self) -> None:
+        # Both are quoted in feedback, and may come from a student's process.
+        is_sentence = self.flaw.isprintable() and len(self.flaw) <= MAX_FLAW_CHARACTERS
+        if not is_sentence or not all(
+            path in self.values and kind in TYPES for path, kind in self.types.items()
+        ):
+            raise ValueError("an observation has a malformed flaw or type")
 
 
 class Failure(Exception):
@@ -79,7 +94,7 @@ def failures_of(function: Callable[..., Any]) -> Iterator[None]:
         in_main_thread = threading.current_thread() is threading.main_thread()
         if isinstance(error, KeyboardInterrupt) and in_main_thread:
             raise
-        raise Failure(_describe(error, function)) from None
+        raise Failure(describe(error, function)) from None
 
 
 def seed_global_generators(seed: int) -> None:
@@ -108,34 +123,43 @@ def argument_of(path: str) -> str:
     return re.split(r"[.\[]", path)[0]
 
 
+def types_if_strict(result: Any, call: Call) -> dict[str, str]:
+    return types_of(result) if call.strict_types else {}
+
+
 def _observe_once(function: Callable[..., Any], call: Call) -> Observation:
     arguments = call.fresh_arguments(call.generators())
-    values = numbers_of(_invoke(function, arguments, call))
+    result = _invoke(function, arguments, call)
+    values, types = numbers_of(result), types_if_strict(result, call)
     changed = _changes(call, arguments)
     if not changed:
-        return Observation(values, gradients=_gradients(function, call))
+        return Observation(values, gradients=_gradients(function, call), types=types)
     # An update step has run its own backward pass. What did that reach, besides what it trains?
     trained = set(map(argument_of, changed))
     untrained = {name: arguments[name] for name in call.differentiable if name not in trained}
     reached = {path: getattr(leaf, "grad", None) for path, leaf in _inputs(untrained).items()}
-    return Observation(values, changed, numbers_in(reached))
+    return Observation(values, changed, numbers_in(reached), types=types)
 
 
 def _observe_draws(function: Callable[..., Any], call: Call) -> Observation:
     generators = call.generators()
     arguments = call.fresh_arguments(generators)
-    values = _stack(numbers_of(_invoke(function, arguments, call)) for _ in range(call.draws))
+    first = _invoke(function, arguments, call)
+    others = (_invoke(function, arguments, call) for _ in range(call.draws - 1))
+    values = _stack(map(numbers_of, itertools.chain([first], others)))
+    types = types_if_strict(first, call)
     names = set(map(argument_of, _changes(call, arguments)))
     if not names:
         ignores = bool(generators) and not _is_repeatable(function, call, values)
-        return Observation(values, {}, _gradients(function, call), ignores_generator=ignores)
+        gradients = _gradients(function, call)
+        return Observation(values, {}, gradients, ignores_generator=ignores, types=types)
     # It works in place, so each draw needs arguments of its own.
     results, changes = [], []
     for _ in range(call.draws):
         arguments = call.fresh_arguments(generators)
         results.append(numbers_of(_invoke(function, arguments, call)))
         changes.append(numbers_in({name: arguments[name] for name in sorted(names)}))
-    return Observation(_stack(iter(results)), _stack(iter(changes)))
+    return Observation(_stack(iter(results)), _stack(iter(changes)), types=types)
 
 
 def _is_repeatable(function: Callable[..., Any], call: Call, values: Numbers) -> bool:
@@ -192,6 +216,7 @@ def _gradients(function: Callable[..., Any], call: Call) -> Numbers:
     inputs = _inputs({name: arguments[name] for name in call.differentiable})
     for tensor in inputs.values():
         tensor.requires_grad_()
+    arguments |= {name: arguments[name].log_softmax(-1) for name in call.normalized}
     try:
         result = _invoke(function, arguments, call)
     except RuntimeError as error:
@@ -208,20 +233,10 @@ def _gradients(function: Callable[..., Any], call: Call) -> Numbers:
     inputs = {path: tensor for path, tensor in inputs.items() if tensor.requires_grad}
     if not totals or not inputs:
         return {}
-    gradients = torch.autograd.grad(totals, list(inputs.values()), allow_unused=True)
-    return numbers_in(dict(zip(inputs, gradients, strict=True)))
-
-
-def _describe(error: BaseException, function: Callable[..., Any]) -> str:
-    """The exception, and the last line of the student's own code that it passed through."""
-    code = getattr(function.__init__ if isinstance(function, type) else function, "__code__", None)  # type: ignore[misc]
-    own_file = getattr(code, "co_filename", None)
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == own_file
-    ]
-    where = (
-        f"\nat line {frames[-1].lineno}: {frames[-1].line}" if frames and frames[-1].line else ""
-    )
-    text = traceback.format_exception_only(error)[0].strip()
-    advice = "".join(f"\n{words}" for symptom, words in ADVICE.items() if symptom in text)
-    return f"raised {text[:500]}{where[:200]}{advice}"
+    # No weight may exceed 1 on the way back: torch's own Categorical.entropy puts the lowest
+    # float in place of -inf, and that must not overflow. A power of 2 can be undone exactly.
+    scale = 2 ** len(outputs).bit_length()
+    scaled = [total / scale for total in totals]
+    gradients = torch.autograd.grad(scaled, list(inputs.values()), allow_unused=True)
+    reached = numbers_in(dict(zip(inputs, gradients, strict=True)))
+    return {path: np.asarray(scale * gradient) for path, gradient in reached.items()}

@@ -7,14 +7,27 @@ class TestMyExercise(ExerciseConformance):
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from rl_mind.exercises import Exercise
-from rl_mind_grader.answer_key import PUBLIC_SEED, answer_key
+from rl_mind_grader.answer_key import PUBLIC_SEED, AnswerKey, answer_key
 from rl_mind_grader.grading import diagnose
+from rl_mind_grader.guard import observe_guarded, one_thread
 from rl_mind_grader.lookup import course_around, find_exercise
 from rl_mind_grader.mutants import mutants
 from rl_mind_grader.plain import decode, encode
+from rl_mind_grader.running import global_generators_restored
+
+
+def _passes(function: Callable[..., Any], key: AnswerKey) -> bool:
+    """Quicker than `diagnose`: most mutants fail the first call, and none needs a name."""
+    for n_calls in (1, len(key.calls)):
+        with global_generators_restored(), one_thread():
+            seen, _ = observe_guarded(function, replace(key, calls=key.calls[:n_calls]))
+        if any(key.difference(number, observation) for number, observation in enumerate(seen)):
+            return False
+    return True
 
 
 class ExerciseConformance:
@@ -47,10 +60,11 @@ class ExerciseConformance:
         assert diagnose(self.exercise, blank).score == 0
 
     def test_mutants_of_the_reference_fail(self) -> None:
+        key = answer_key(self.definition(), PUBLIC_SEED)
         survivors = [
             change
             for change, mutant in mutants(self.definition().reference)
-            if change not in self.equivalent_mutants and diagnose(self.exercise, mutant).passed
+            if change not in self.equivalent_mutants and _passes(mutant, key)
         ]
         assert not survivors, f"these mutants pass: {survivors}"
 

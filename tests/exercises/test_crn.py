@@ -13,6 +13,11 @@ def with_categorical(logits, allowed, action):
     return distribution.log_prob(action), distribution.entropy()
 
 
+def with_categorical_and_infinity(logits, allowed, action):
+    distribution = Categorical(logits=logits.masked_fill(~allowed, -math.inf))
+    return distribution.log_prob(action), distribution.entropy()
+
+
 def row_by_row(logits, allowed, action):
     log_probs, entropies = [], []
     for row, mask, choice in zip(logits, allowed, action, strict=True):
@@ -24,7 +29,7 @@ def row_by_row(logits, allowed, action):
 
 class TestMaskedLogProb(ExerciseConformance):
     exercise = "masked_log_prob"
-    solutions = (with_categorical, row_by_row)
+    solutions = (with_categorical, with_categorical_and_infinity, row_by_row)
 
 
 def from_the_second_moment(mean, std):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from scipy import signal, stats
+from scipy import signal
 from torch import tensor
 from torch.distributions import Categorical
 
@@ -128,7 +128,8 @@ class TestCategoricalEntropy(ExerciseConformance):
     exercise = "categorical_entropy"
     solutions = (
         lambda log_probs: Categorical(logits=log_probs).entropy(),
-        lambda log_probs: stats.entropy(log_probs.exp(), axis=1),
+        lambda log_probs: -(log_probs.softmax(1) * (log_probs.exp() + 1e-12).log()).sum(1),
+        lambda log_probs: -(log_probs.exp() * log_probs.detach()).sum(1),  # trains alike
     )
 
 

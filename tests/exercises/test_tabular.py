@@ -144,7 +144,7 @@ class QLearningOnLists:
         self.table[s][a] = (1 - self.alpha) * self.table[s][a] + self.alpha * target
 
     def q_values(self):
-        return self.table
+        return np.array(self.table)
 
 
 class QLearningInFloat32:

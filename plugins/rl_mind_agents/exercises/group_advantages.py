@@ -26,6 +26,7 @@ def _one_group(rng: np.random.Generator) -> Iterator[Case]:
         yield _case(_varied(rng, 1, size), False)
     yield _case(torch.eye(4)[[rng.integers(4)]], True)
     yield _case(_varied(rng, 1, 3), True)
+    yield _case(torch.eye(5)[[rng.integers(5)]] / 32, True)  # a spread near enough to epsilon's
 
 
 def _several_groups(normalize: bool, rng: np.random.Generator) -> Iterator[Case]:
@@ -92,6 +93,17 @@ def _size_for_count(reward: Tensor, *, group_size: int, normalize: bool) -> Tens
     return group_advantages(reward, group_size=len(reward) // group_size, normalize=normalize)
 
 
+@mistake(
+    "statistics-without-their-axis",
+    "A mean along an axis loses that axis, and broadcasting then lines the groups' means up with "
+    "the members of each group. See keepdim.",
+)
+def _no_keepdim(reward: Tensor, *, group_size: int, normalize: bool) -> Tensor:
+    groups = reward.reshape(-1, group_size)
+    spread = _spread(groups).squeeze(1) if normalize else 1
+    return ((groups - groups.mean(1)) / spread).flatten()
+
+
 @mistake("always-normalised", "You divide by the spread whether or not normalize asks for it.")
 def _always(reward: Tensor, *, group_size: int, normalize: bool) -> Tensor:
     return group_advantages(reward, group_size=group_size, normalize=True)
@@ -144,12 +156,18 @@ MISTAKES = [
         spread=lambda groups: groups.var(1, correction=0, keepdim=True) + EPSILON,
     ),
     _mistake(
+        "epsilon-under-the-root",
+        "You add epsilon to the variance. Under the root it is a thousand times too large.",
+        spread=lambda groups: (groups.var(1, correction=0, keepdim=True) + EPSILON).sqrt(),
+    ),
+    _mistake(
         "never-normalised",
         "You subtract the baseline, but normalize has no effect.",
         spread=torch.ones_like,
     ),
     _interleaved,
     _size_for_count,
+    _no_keepdim,
     _always,
     _not_flat,
 ]

@@ -1,7 +1,7 @@
 """Which tokens of a conversation the model is trained on."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -40,85 +40,81 @@ def _cases(batches: list[list[int]], rng: np.random.Generator) -> Iterator[Case]
             yield _case(rng, turns, padding)
 
 
-def _mistake(name: str, hint: str, mask: Callable[[Tensor, Tensor, Tensor], Tensor]) -> Mistake:
-    """`mask` takes the ids, the prompts' lengths and the replies' lengths."""
-
-    def function(token_ids: Tensor, prompt_lengths: Tensor, reply_lengths: Tensor) -> Tensor:
-        return mask(token_ids, prompt_lengths, reply_lengths)
-
-    return Mistake(name, hint, function)
-
-
 def _one_span(token_ids: Tensor, start: Tensor, prompt: Tensor, reply: Tensor) -> Tensor:
     return loss_mask(token_ids, start, (prompt + reply).amax(1, keepdim=True) - start)
 
 
 MISTAKES = [
-    _mistake(
+    Mistake(
         "end-of-turn-erased",
         "You hide padding by its id, which is also that of the token that ends a reply. The model "
         "sampled that token: without it, it is never taught when to stop.",
         lambda ids, prompt, reply: loss_mask(ids, prompt, reply) & (ids != END),
     ),
-    _mistake(
+    Mistake(
         "only-padding-masked",
         "You go by the ids alone. They cannot tell who wrote a token, nor padding from the end of "
         "a turn.",
         lambda ids, prompt, reply: ids != END,
     ),
-    _mistake(
+    Mistake(
         "prompt-included",
         "You train on the prompt too, although the model did not choose it.",
         lambda ids, prompt, reply: _one_span(ids, 0 * prompt[:, :1], prompt, reply),
     ),
-    _mistake(
+    Mistake(
         "tool-text-included",
         "You train on all that follows the first prompt. What a tool or a user wrote between two "
         "replies was not the model's choice, and it would learn to make such text up.",
         lambda ids, prompt, reply: _one_span(ids, prompt[:, :1], prompt, reply),
     ),
-    _mistake(
+    Mistake(
         "padding-included",
         "Your mask starts with the first reply and never stops.",
         lambda ids, prompt, reply: torch.arange(ids.shape[1]) >= prompt[:, :1],
     ),
-    _mistake(
+    Mistake(
         "first-turn-only",
         "Only the first reply of each row is marked. The later ones were sampled too.",
         lambda ids, prompt, reply: loss_mask(ids, prompt[:, :1], reply[:, :1]),
     ),
-    _mistake(
+    Mistake(
         "last-turn-only",
         "Only the last turn is marked. Does each turn overwrite what the earlier ones marked?",
         lambda ids, prompt, reply: loss_mask(ids, prompt[:, -1:], reply[:, -1:]),
     ),
-    _mistake(
+    Mistake(
         "one-token-early",
         "Your mask marks the positions that predict the replies. Here it should line up with the "
         "ids: the log-probabilities do the shifting.",
         lambda ids, prompt, reply: loss_mask(ids, prompt - 1, reply),
     ),
-    _mistake(
+    Mistake(
         "first-token-missed",
         "Each reply loses its first token. After a prompt of n tokens, what is the next index?",
         lambda ids, prompt, reply: loss_mask(ids, prompt + 1, reply - 1),
     ),
-    _mistake(
+    Mistake(
         "last-token-missed",
         "Each reply loses its last token, which is usually the decision to stop.",
         lambda ids, prompt, reply: loss_mask(ids, prompt, reply - 1),
     ),
-    _mistake(
+    Mistake(
         "one-token-too-many",
         "Each reply takes in the token after it. Count the marks against the reply's length.",
         lambda ids, prompt, reply: loss_mask(ids, prompt, reply + 1),
     ),
-    _mistake(
+    Mistake(
         "length-for-end",
         "You use a reply's length as the index where it ends, but it does not start at 0.",
         lambda ids, prompt, reply: loss_mask(ids, prompt, reply - prompt),
     ),
-    _mistake(
+    Mistake(
+        "rows-share-one-mask",
+        "A reply is marked in every row of the batch. Each row has lengths of its own.",
+        lambda ids, prompt, reply: loss_mask(ids, prompt, reply).any(0).expand_as(ids),
+    ),
+    Mistake(
         "lengths-accumulated",
         "You add the earlier turns to each prompt's length, which already counts them.",
         lambda ids, prompt, reply: loss_mask(ids, (prompt + reply).cumsum(1) - reply, reply),
@@ -134,4 +130,5 @@ EXERCISE = Exercise(
         "rows with different numbers of turns": functools.partial(_cases, [[1, 2], [3, 1, 2]]),
     },
     mistakes=MISTAKES,
+    strict_types=True,
 )

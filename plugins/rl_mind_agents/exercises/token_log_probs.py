@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rl_mind.exercises import Case, Exercise, Mistake, round_numbers
+from rl_mind.exercises import HABITUAL_EPSILONS, Case, Exercise, Mistake, round_numbers
 from rl_mind_agents.learning.functions import token_log_probs
 
 
@@ -64,7 +64,17 @@ def _misscaled(name: str, hint: str, scale: Callable[[Tensor, float], Tensor]) -
     return Mistake(name, hint, function)
 
 
+def _log_of_softmax(epsilon: float) -> Mistake:
+    return _misscaled(
+        "log-of-softmax",
+        "A very unlikely token's probability rounds to 0 before you take its logarithm, and "
+        "adding a small number only hides that. Torch can do both steps at once.",
+        lambda logits, t: ((logits / t).softmax(2) + epsilon).log(),
+    )
+
+
 _SHIFT = "The logits at a position have already seen its token. Which token do they predict?"
+_OVER_TIME = "You normalise over the positions. Which axis holds the choices?"
 MISTAKES = [
     _misaligned("not-shifted", _SHIFT, _pick),
     _misaligned(
@@ -122,24 +132,24 @@ MISTAKES = [
         "This is the cross-entropy. A log-probability is never above 0.",
         lambda logits, t: -(logits / t).log_softmax(2),
     ),
-    _misscaled(
-        "softmax-over-time",
-        "You normalise over the positions. Which axis holds the choices?",
-        lambda logits, t: (logits / t).log_softmax(1),
+    _misscaled("softmax-over-time", _OVER_TIME, lambda logits, t: (logits / t).log_softmax(1)),
+    Mistake(
+        "softmax-over-time-before-the-shift",
+        _OVER_TIME,
+        lambda logits, ids, *, temperature: _after_a_zero(
+            _pick((logits / temperature).log_softmax(1)[:, :-1], ids[:, 1:])
+        ),
     ),
-    _misscaled(
-        "log-of-softmax",
-        "A very unlikely token's probability rounds to 0 before you take its logarithm. Torch can "
-        "do both steps at once.",
-        lambda logits, t: (logits / t).softmax(2).log(),
-    ),
+    *map(_log_of_softmax, HABITUAL_EPSILONS),
 ]
 
 EXERCISE = Exercise(
     reference=token_log_probs,
     topics={
         "one row": functools.partial(_cases, [(1, 2, 2), (1, 3, 2), (1, 4, 3)]),
-        "batches; rows of one token": functools.partial(_cases, [(2, 1, 3), (3, 3, 3), (2, 5, 4)]),
+        "batches; rows of one token": functools.partial(
+            _cases, [(2, 1, 3), (3, 3, 3), (2, 5, 4), (3, 2, 2)]
+        ),
         "other temperatures": _temperatures,
         "a very confident model": _confident,
     },

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from rl_mind.collectors import RolloutCollector
-from rl_mind.exercises import Exercise, Mistake
+from rl_mind.exercises import Exercise, mistakes_by_name
 from rl_mind_classic.exercises._counting import (
     LOOP_HINTS,
     Borrowed,
@@ -48,6 +48,6 @@ def _wrong(mistake: str, env: Any, policy: Policy, n_steps: int) -> dict[str, Te
 EXERCISE = Exercise(
     reference=collect_rollout,
     topics=collecting_topics(),
-    mistakes=[Mistake(name, hint, functools.partial(_wrong, name)) for name, hint in HINTS.items()],
+    mistakes=mistakes_by_name(_wrong, HINTS),
     driver=functools.partial(lend_counters, same_step_reset=True),
 )

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from rl_mind.collectors import TransitionCollector
-from rl_mind.exercises import Exercise, Mistake
+from rl_mind.exercises import Exercise, mistakes_by_name
 from rl_mind_classic.exercises._counting import (
     LOOP_HINTS,
     Borrowed,
@@ -62,6 +62,6 @@ def _wrong(mistake: str, env: Any, policy: Policy, n_steps: int) -> dict[str, Te
 EXERCISE = Exercise(
     reference=collect_transitions,
     topics=collecting_topics(),
-    mistakes=[Mistake(name, hint, functools.partial(_wrong, name)) for name, hint in HINTS.items()],
+    mistakes=mistakes_by_name(_wrong, HINTS),
     driver=functools.partial(lend_counters, same_step_reset=False),
 )

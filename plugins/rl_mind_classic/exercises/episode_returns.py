@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rl_mind.exercises import Case, Exercise, Mistake, round_numbers
+from rl_mind.exercises import Case, Exercise, mistakes_by_name, round_numbers
 from rl_mind.training.training_env import TrainingEnv
 from rl_mind_classic.exercises._counting import ENDINGS
 
@@ -110,5 +110,5 @@ EXERCISE = Exercise(
         ),
         "episodes still under way": functools.partial(_cases, UNFINISHED, ["terminated"]),
     },
-    mistakes=[Mistake(name, hint, functools.partial(_wrong, name)) for name, hint in HINTS.items()],
+    mistakes=mistakes_by_name(_wrong, HINTS),
 )

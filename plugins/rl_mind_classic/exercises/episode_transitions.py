@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rl_mind.core import Action
 from rl_mind.data import Episode
-from rl_mind.exercises import Case, Exercise, Mistake, round_numbers
+from rl_mind.exercises import Case, Exercise, mistakes_by_name, round_numbers
 
 
 def episode_transitions(
@@ -70,5 +70,6 @@ EXERCISE = Exercise(
         "it hits a time limit": functools.partial(_cases, False, True),
         "both at once": functools.partial(_cases, True, True),
     },
-    mistakes=[Mistake(name, hint, functools.partial(_wrong, name)) for name, hint in HINTS.items()],
+    mistakes=mistakes_by_name(_wrong, HINTS),
+    strict_types=True,
 )

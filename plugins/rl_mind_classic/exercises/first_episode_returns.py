@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from rl_mind.evaluation import evaluate
-from rl_mind.exercises import Case, Exercise, Mistake
+from rl_mind.exercises import Case, Exercise, mistakes_by_name
 from rl_mind_classic.exercises._counting import (
     ENDINGS,
     Borrowed,
@@ -69,6 +69,6 @@ EXERCISE = Exercise(
         "all copies finish together": functools.partial(_cases, EQUAL),
         "some finish early and restart": functools.partial(_cases, UNEQUAL),
     },
-    mistakes=[Mistake(name, hint, functools.partial(_wrong, name)) for name, hint in HINTS.items()],
+    mistakes=mistakes_by_name(_wrong, HINTS),
     driver=functools.partial(lend_counters, same_step_reset=True),
 )

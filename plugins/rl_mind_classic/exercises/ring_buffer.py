@@ -11,7 +11,7 @@ from torch import Tensor
 
 from rl_mind.core import TensorStruct
 from rl_mind.data import ReplayBuffer
-from rl_mind.exercises import Case, Exercise, Mistake
+from rl_mind.exercises import Case, Exercise, mistakes_by_name
 
 SAMPLE_SIZE = 600  # of at most five rows, so chance alone never leaves one out
 
@@ -125,6 +125,6 @@ EXERCISE = Exercise(
         "wrapping round": functools.partial(_cases, WRAPPING),
         "a capacity of one; empty batches and very long ones": functools.partial(_cases, EDGES),
     },
-    mistakes=[Mistake(name, hint, functools.partial(_Wrong, name)) for name, hint in HINTS.items()],
+    mistakes=mistakes_by_name(_Wrong, HINTS),
     driver=_fill,
 )

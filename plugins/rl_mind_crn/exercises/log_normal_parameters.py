@@ -4,17 +4,16 @@ import functools
 from collections.abc import Callable, Iterator
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from rl_mind.exercises import Case, Exercise, Mistake, round_numbers
+from rl_mind.exercises import Case, Exercise, Mistake, pick, round_numbers
 from rl_mind_crn.search.policy import log_normal_parameters
 
 
 def _cases(spreads: list[float], rng: np.random.Generator) -> Iterator[Case]:
     for n in (1, 1, 2, 5):
         mean = round_numbers(rng, n).abs()
-        yield {"mean": mean, "std": mean * torch.tensor(rng.choice(spreads, n)).float()}
+        yield {"mean": mean, "std": mean * pick(rng, spreads, n)}
 
 
 def _mistake(name: str, hint: str, answer: Callable[..., tuple[Tensor, Tensor]]) -> Mistake:
@@ -50,12 +49,17 @@ MISTAKES = [
     ),
     _mistake(
         "variance-for-deviation",
-        "Your mu is right, but the second result is sigma squared.",
+        "Your second result is sigma squared.",
         lambda mean, std, variance: (mean.log() - variance / 2, variance),
     ),
     _mistake(
+        "halved-for-the-root",
+        "Your second result is half of sigma squared. x ** 1 / 2 is (x ** 1) / 2, and no root.",
+        lambda mean, std, variance: (mean.log() - variance / 2, variance / 2),
+    ),
+    _mistake(
         "correction-not-squared",
-        "Your sigma is right, but the correction to mu uses sigma where its square belongs.",
+        "The correction to mu uses sigma where its square belongs.",
         lambda mean, std, variance: (mean.log() - variance.sqrt() / 2, variance.sqrt()),
     ),
     _mistake(

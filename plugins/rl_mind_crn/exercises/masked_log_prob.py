@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rl_mind.exercises import Case, Exercise, Mistake, mistake, round_numbers
+from rl_mind.exercises import HABITUAL_EPSILONS, Case, Exercise, Mistake, mistake, round_numbers
 from rl_mind_crn.search.policy import masked_log_prob
 
 SHAPES = [(1, 2), (1, 3), (2, 2), (3, 3), (2, 5), (4, 3)]
@@ -31,6 +31,12 @@ def _extreme_cases(rng: np.random.Generator) -> Iterator[Case]:
         # The policy is all but sure of a choice that it may no longer make.
         yield {**case, "logits": case["logits"] + 200 * ~case["allowed"]}
         yield {**case, "logits": case["logits"] - 200}
+    for case in _cases("none", rng):  # the choice made is one whose probability rounds to 0
+        yield {**case, "logits": case["logits"] - 200 * _chosen(case["logits"], case["action"])}
+
+
+def _chosen(logits: Tensor, action: Tensor) -> Tensor:
+    return torch.arange(logits.shape[1]) == action[:, None]
 
 
 def _masked(logits: Tensor, allowed: Tensor) -> Tensor:
@@ -50,21 +56,31 @@ def _from_logits(name: str, hint: str, change: Callable[[Tensor, Tensor], Tensor
     return Mistake(name, hint, function)
 
 
+def _from_log_probs(name: str, hint: str, compute: Callable[[Tensor, Tensor], Tensor]) -> Mistake:
+    """`compute` gives every choice's log-probability. The entropy counts the allowed ones."""
+    return Mistake(
+        name, hint, lambda logits, allowed, action: _both(compute(logits, allowed), allowed, action)
+    )
+
+
+def _from_entropy(
+    name: str, hint: str, compute: Callable[[Tensor, Tensor, Tensor], Tensor]
+) -> Mistake:
+    """`compute` takes the logits, the mask and the log-probabilities, with 0 where forbidden."""
+
+    def function(logits: Tensor, allowed: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        log_probs = _masked(logits, allowed).log_softmax(-1).masked_fill(~allowed, 0)
+        return masked_log_prob(logits, allowed, action)[0], compute(logits, allowed, log_probs)
+
+    return Mistake(name, hint, function)
+
+
 def _from_results(name: str, hint: str, change: Callable[..., tuple[Tensor, Tensor]]) -> Mistake:
     return Mistake(
         name,
         hint,
         lambda logits, allowed, action: change(*masked_log_prob(logits, allowed, action)),
     )
-
-
-@mistake(
-    "masked-after-the-softmax",
-    "Your probabilities of the allowed choices add up to less than 1. The forbidden ones must be "
-    "gone before the softmax shares out the probability.",
-)
-def _masked_late(logits: Tensor, allowed: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
-    return _both(logits.log_softmax(-1), allowed, action)
 
 
 @mistake(
@@ -87,28 +103,16 @@ def _nan_gradient(logits: Tensor, allowed: Tensor, action: Tensor) -> tuple[Tens
     return _both(log_probs, allowed, action)[0], -terms.sum(-1)
 
 
-@mistake(
-    "entropy-unmasked",
-    "The log-probability respects the mask, but the entropy does not. The bonus would pay the "
-    "policy for spreading itself over choices that it cannot make.",
-)
-def _entropy_unmasked(logits: Tensor, allowed: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
-    everything = torch.ones_like(allowed)
-    return masked_log_prob(logits, allowed, action)[0], masked_log_prob(logits, everything, action)[
-        1
-    ]
+def _log_of_softmax(epsilon: float) -> Mistake:
+    return _from_log_probs(
+        "log-of-softmax",
+        "A very unlikely choice's probability rounds to 0 before you take its logarithm, and "
+        "adding a small number only hides that. Torch can do both steps at once.",
+        lambda logits, allowed: (_masked(logits, allowed).softmax(-1) + epsilon).log(),
+    )
 
 
-@mistake(
-    "exponential-out-of-range",
-    "This is right on paper, but exp of a logit far from 0 is infinite, or 0, in float32. Torch "
-    "has functions that stay among logarithms.",
-)
-def _by_exponentials(logits: Tensor, allowed: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
-    total = (logits.exp() * allowed).sum(-1, keepdim=True)
-    return _both(_masked(logits - total.log(), allowed), allowed, action)
-
-
+_TOO_SMALL = "You lower the forbidden logits, but not by enough: an allowed one can be lower still."
 MISTAKES = [
     _from_logits(
         "mask-ignored",
@@ -120,17 +124,76 @@ MISTAKES = [
         "You set forbidden logits to 0. What is exp(0)? Which logit gives a probability of 0?",
         lambda logits, allowed: logits * allowed,
     ),
+    _from_logits("penalty-too-small", _TOO_SMALL, lambda logits, allowed: logits - 100 * ~allowed),
     _from_logits(
-        "penalty-too-small",
-        "You lower the forbidden logits, but not by enough: one can be larger than the rest by "
-        "more than that.",
-        lambda logits, allowed: logits - 100 * ~allowed,
+        "penalty-too-small", _TOO_SMALL, lambda logits, allowed: logits.masked_fill(~allowed, -100)
     ),
-    _masked_late,
+    _from_logits(
+        "mask-inverted",
+        "You hide the choices that are allowed. masked_fill fills where its mask is true.",
+        lambda logits, allowed: logits.masked_fill(allowed, -1e9),
+    ),
+    _from_log_probs(
+        "allowed-choices-all-removed",
+        "You put minus infinity where a choice is allowed. masked_fill fills where it gets True.",
+        lambda logits, allowed: _masked(logits, ~allowed).log_softmax(-1),
+    ),
+    _from_log_probs(
+        "forbidden-logits-near-zero",
+        "A forbidden logit of 0, or of -1e-9, still has a share, since exp(0) is 1. It must be "
+        "hugely negative.",
+        lambda logits, allowed: (logits * allowed).log_softmax(-1),
+    ),
+    _from_log_probs(
+        "infinity-of-the-wrong-sign",
+        "A forbidden logit of plus infinity takes all the probability, and leaves NaN.",
+        lambda logits, allowed: logits.masked_fill(~allowed, math.inf).log_softmax(-1),
+    ),
+    _from_log_probs(
+        "masked-after-the-softmax",
+        "Your probabilities of the allowed choices add up to less than 1. The forbidden ones must "
+        "be gone before the softmax shares out the probability. masked_fill returns a new tensor: "
+        "do you use it?",
+        lambda logits, allowed: logits.log_softmax(-1),
+    ),
+    _from_log_probs(
+        "softmax-over-the-batch",
+        "You normalise each column. Which axis holds one network's choices?",
+        lambda logits, allowed: _masked(logits, allowed).log_softmax(0),
+    ),
+    _from_log_probs(
+        "exponential-out-of-range",
+        "This is right on paper, but exp of a logit far from 0 is infinite, or 0, in float32. "
+        "Torch has functions that stay among logarithms.",
+        lambda logits, allowed: _masked(
+            logits - (logits.exp() * allowed).sum(-1, keepdim=True).log(), allowed
+        ),
+    ),
+    *map(_log_of_softmax, HABITUAL_EPSILONS),
     _nan_entropy,
     _nan_gradient,
-    _entropy_unmasked,
-    _by_exponentials,
+    _from_entropy(
+        "entropy-unmasked",
+        "The log-probability respects the mask, but the entropy does not. The bonus would pay the "
+        "policy for spreading itself over choices that it cannot make.",
+        lambda logits, allowed, log_probs: -(logits.softmax(-1) * logits.log_softmax(-1)).sum(-1),
+    ),
+    _from_entropy(
+        "entropy-weights-unmasked",
+        "In the entropy, the logarithms respect the mask but the probabilities before them do not.",
+        lambda logits, allowed, log_probs: -(logits.softmax(-1) * log_probs).sum(-1),
+    ),
+    _from_entropy(
+        "entropy-of-logarithms-alone",
+        "Each term of the entropy is a probability times its logarithm. You use the logarithm "
+        "twice.",
+        lambda logits, allowed, log_probs: -log_probs.square().sum(-1),
+    ),
+    _from_entropy(
+        "entropy-mean-over-choices",
+        "The probabilities make the entropy an average already. You divide by the choices again.",
+        lambda logits, allowed, log_probs: -(log_probs.exp() * log_probs).mean(-1),
+    ),
     _from_results(
         "probability-for-logarithm",
         "The first result is a probability. Its logarithm is wanted.",

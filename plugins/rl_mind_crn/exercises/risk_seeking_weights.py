@@ -52,6 +52,15 @@ def _mistake(
     return Mistake(name, hint, function)
 
 
+def _for_everyone(loss: Tensor, *, risk: float) -> Tensor:
+    count = elite_count(len(loss), risk)
+    return (loss - loss.kthvalue(count).values) / count
+
+
+def _sorted_weights(loss: Tensor, *, risk: float) -> Tensor:
+    return risk_seeking_weights(loss.sort().values, risk=risk)
+
+
 MISTAKES = [
     _mistake(
         "wrong-sign",
@@ -62,6 +71,33 @@ MISTAKES = [
         "worst-designs-kept",
         "Your elite is the highest losses. Which end does topk take by default?",
         descending=True,
+    ),
+    _mistake(
+        "worst-designs-rewarded",
+        "Your elite is the highest losses, and its baseline the highest of all. Which end does "
+        "topk take by default?",
+        lambda elite, loss: (elite - elite.max()) / len(elite),
+        descending=True,
+    ),
+    _mistake(
+        "worst-of-the-batch-as-baseline",
+        "Your baseline is the highest loss of the batch, perhaps a runaway's. Take the elite's.",
+        lambda elite, loss: (elite - loss.max()) / len(elite),
+    ),
+    _mistake(
+        "baseline-outside-the-elite",
+        "Your baseline is the first loss after the elite. Counting from 0, where is the n-th?",
+        lambda elite, loss: (elite - loss.sort().values[: len(elite) + 1][-1]) / len(elite),
+    ),
+    _mistake(
+        "baseline-from-the-unsorted-losses",
+        "Your baseline is the n-th loss as given. The losses come in no particular order.",
+        lambda elite, loss: (elite - loss[len(elite) - 1]) / len(elite),
+    ),
+    _mistake(
+        "only-the-baseline-divided",
+        "Check your brackets: a - b / n divides b alone.",
+        lambda elite, loss: elite - elite[-1] / len(elite),
     ),
     _mistake(
         "no-baseline",
@@ -106,6 +142,16 @@ MISTAKES = [
         count=lambda n, risk: max(2, math.ceil(n * (1 - risk))),
     ),
     _mistake(
+        "rounded-to-the-nearest",
+        "You round N (1 - risk) to the nearest whole number. It should be rounded down.",
+        count=lambda n, risk: max(2, round(n * (1 - risk))),
+    ),
+    _mistake(
+        "elite-of-at-most-two",
+        "Your elite never has more than two designs. Two is the least that it may have.",
+        count=lambda n, risk: min(2, math.floor(n * (1 - risk))),
+    ),
+    _mistake(
         "elite-of-one",
         "In a small batch your elite is one design. It is its own baseline, so nothing is learned.",
         count=lambda n, risk: max(1, math.floor(n * (1 - risk))),
@@ -113,14 +159,28 @@ MISTAKES = [
     Mistake(
         "everyone-weighted",
         "Designs outside the elite have weights too, so the runaways dominate again.",
-        lambda loss, *, risk: (
-            (loss - loss.sort().values[(k := elite_count(len(loss), risk)) - 1]) / k
-        ),
+        _for_everyone,
+    ),
+    Mistake(
+        "clamped-on-the-wrong-side",
+        "You keep the weights above 0, which belong to the designs outside the elite.",
+        lambda loss, *, risk: _for_everyone(loss, risk=risk).clamp(min=0),
+    ),
+    Mistake(
+        "only-the-elite-returned",
+        "You return the elite's weights alone. Every design needs one, in its own place.",
+        lambda loss, *, risk: _sorted_weights(loss, risk=risk)[: elite_count(len(loss), risk)],
+    ),
+    Mistake(
+        "sorted-twice",
+        "Indexing by the sorting order sorts again, and does not undo the sort. Assign to those "
+        "rows instead.",
+        lambda loss, *, risk: _sorted_weights(loss, risk=risk)[loss.argsort()],
     ),
     Mistake(
         "left-sorted",
         "Your weights are in order of loss. Each must be in the place of its own design.",
-        lambda loss, *, risk: risk_seeking_weights(loss.sort().values, risk=risk),
+        _sorted_weights,
     ),
 ]
 

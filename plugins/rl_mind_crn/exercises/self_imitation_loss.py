@@ -70,6 +70,11 @@ MISTAKES = [
         lambda log_prob, lead: -(lead.relu() * log_prob).sum() / (lead > 0).sum().clamp(min=1),
     ),
     _mistake(
+        "mean-over-the-leaders",
+        "You average over the entries that are ahead, and get NaN if none is. Use the whole hall.",
+        lambda log_prob, lead: -(lead * log_prob)[lead > 0].mean(),
+    ),
+    _mistake(
         "unweighted",
         "Every entry that is ahead counts alike. One that is far ahead should count for more.",
         lambda log_prob, lead: -((lead > 0) * log_prob).mean(),
@@ -84,6 +89,13 @@ MISTAKES = [
         "gradient-cut",
         "The value is right, but no gradient reaches log_prob, so nothing would be imitated.",
         lambda log_prob, lead: -(lead.relu() * log_prob.detach()).mean(),
+    ),
+    Mistake(
+        "divided-by-the-batch",
+        "You divide by the size of the batch. The mean is over the hall of fame.",
+        lambda log_prob, hall, batch: (
+            self_imitation_loss(log_prob, hall, batch) * len(hall) / len(batch)
+        ),
     ),
     _measured_against(
         "against-the-mean",

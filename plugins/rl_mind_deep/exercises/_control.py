@@ -14,10 +14,6 @@ ACTION_SHAPES = [(1, 1), (2, 1), (1, 2), (3, 3), (4, 2)]
 BATCH_SIZES = [1, 2, 3, 8]
 
 
-def pick(rng: np.random.Generator, choices: list[float], *shape: int) -> Tensor:
-    return torch.tensor(rng.choice(choices, shape), dtype=torch.float32)
-
-
 def box(rng: np.random.Generator, kind: Bounds, action_dim: int) -> tuple[Tensor, Tensor]:
     """The centre and the half-width of each dimension. Unless they are 1, the widths differ."""
     if kind == "unit":

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from torch import Tensor
 
-from rl_mind.exercises import Case, Exercise, Mistake
+from rl_mind.exercises import Case, Exercise, Mistake, pick
 from rl_mind_deep.distributions import squashed_gaussian
-from rl_mind_deep.exercises._control import ACTION_SHAPES, Bounds, box, pick
+from rl_mind_deep.exercises._control import ACTION_SHAPES, Bounds, box
 from rl_mind_deep.parts.policies import bounded_gaussian
 
 

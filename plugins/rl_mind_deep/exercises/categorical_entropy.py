@@ -79,6 +79,18 @@ MISTAKES = [
         "A tiny probability rounds to zero, and its logarithm is then lost. You were given it.",
         lambda x: x.right(log_probs=x.log_probs.exp().log()),
     ),
+    wrong(
+        "nan-in-the-gradient",
+        "The values are right, but where a probability rounds to zero, the slope of its logarithm "
+        "is infinite and the gradient NaN. Use the logarithms that you were given.",
+        lambda x: torch.special.entr(x.log_probs.exp()).sum(-1),
+    ),
+    wrong(
+        "gradient-cut",
+        "The bonus cannot move the policy. Does something leave torch's graph, as NumPy, item() "
+        "and detach() do? The probabilities need a gradient as much as their logarithms.",
+        lambda x: -(x.log_probs.detach().exp() * x.log_probs).sum(-1),
+    ),
 ]
 
 EXERCISE = Exercise(
@@ -89,5 +101,6 @@ EXERCISE = Exercise(
         "uniform and certain policies": _extreme_cases,
     },
     mistakes=MISTAKES,
-    # The gradient is not compared: one that normalises again differs here, yet trains alike.
+    differentiable=["log_probs"],
+    normalized=["log_probs"],
 )

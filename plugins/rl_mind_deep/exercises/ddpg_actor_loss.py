@@ -29,7 +29,7 @@ MISTAKES = [
     Mistake(
         "gradient-cut",
         "The actor's only teacher is the slope of the critic with respect to the action. Does "
-        "detach() or no_grad() stand between the two?",
+        "detach(), no_grad(), item() or a new torch.tensor(...) cut the loss off from it?",
         lambda actor, critic, obs: -critic(obs, actor(obs).detach()).mean(),
     ),
     Mistake(

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from rl_mind.core import Action
 from rl_mind.data import Transitions
-from rl_mind.exercises import Case, Exercise, OptimizerOf, ToyNetwork, round_numbers
+from rl_mind.exercises import Case, Exercise, OptimizerOf, ToyNetwork, pick, round_numbers
 from rl_mind_deep.dqn import q_and_target, q_loss, q_of
 from rl_mind_deep.exercises._formulas import (
     COLUMN_AGAINST_ROW,
@@ -52,7 +52,7 @@ def _network(rng: np.random.Generator, actions: int) -> ToyNetwork:
 
 def _cases(ends: bool, double: bool, rng: np.random.Generator) -> Iterator[Case]:
     for number, (rows, actions) in enumerate(SHAPES):
-        obs, next_obs = torch.tensor(rng.choice([-1.0, 1.0, 2.0], (2, rows, 2))).float()
+        obs, next_obs = pick(rng, [-1.0, 1.0, 2.0], 2, rows, 2)
         yield {
             "online": _network(rng, actions),
             "target": _network(rng, actions),

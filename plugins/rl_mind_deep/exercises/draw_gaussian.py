@@ -4,10 +4,9 @@ import functools
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from rl_mind.exercises import Case, Exercise, round_numbers
+from rl_mind.exercises import Case, Exercise, pick, round_numbers
 from rl_mind_deep.distributions import draw_gaussian, gaussian_log_prob
 from rl_mind_deep.exercises._formulas import Arguments, mistakes_of
 
@@ -18,7 +17,7 @@ def _cases(dimensions: list[int], reach: float, rng: np.random.Generator) -> Ite
         for size in dimensions:
             yield {
                 "mean": round_numbers(rng, rows, size) * reach,
-                "log_std": torch.tensor(rng.choice([-1.0, -0.5, 0.5], (rows, size))).float(),
+                "log_std": pick(rng, [-1.0, -0.5, 0.5], rows, size),
                 "noise": round_numbers(rng, rows, size) * reach,
             }
 

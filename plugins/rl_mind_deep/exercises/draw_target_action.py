@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rl_mind.exercises import Case, Exercise, Mistake, RandomSource
-from rl_mind_deep.exercises._control import Bounds, box, pick
+from rl_mind.exercises import Case, Exercise, Mistake, RandomSource, pick
+from rl_mind_deep.exercises._control import Bounds, box
 from rl_mind_deep.td3 import draw_target_action
 
 

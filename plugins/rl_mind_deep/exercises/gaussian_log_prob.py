@@ -4,10 +4,9 @@ import functools
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from rl_mind.exercises import Case, Exercise, round_numbers
+from rl_mind.exercises import Case, Exercise, pick, round_numbers
 from rl_mind_deep.distributions import LOG_SQRT_2PI, gaussian_log_prob
 from rl_mind_deep.exercises._formulas import GRADIENT_CUT, Arguments, mistakes_of
 
@@ -17,8 +16,14 @@ def _cases(
 ) -> Iterator[Case]:
     for shape in shapes:
         mean = round_numbers(rng, *shape)
-        log_std = torch.tensor(rng.choice(log_stds, shape)).float()
+        log_std = pick(rng, log_stds, *shape)
         yield {"mean": mean, "log_std": log_std, "action": mean + round_numbers(rng, *shape) / 2}
+
+
+def _far_cases(rng: np.random.Generator) -> Iterator[Case]:
+    """Far, rather than very narrow: a habitual 1e-8 beside the variance then does no harm."""
+    for case in _cases([(2, 1), (3, 2)], [-1.5, -2.0], rng):
+        yield case | {"action": case["mean"] + 100 * (case["action"] - case["mean"])}
 
 
 def _per_dimension(x: Arguments) -> Tensor:
@@ -101,7 +106,7 @@ EXERCISE = Exercise(
         "one dimension, unit spread": functools.partial(_cases, [(1, 1), (3, 1)], [0.0]),
         "one dimension, any spread": functools.partial(_cases, [(1, 1), (2, 1), (5, 1)], SPREADS),
         "several dimensions": functools.partial(_cases, [(1, 2), (2, 2), (4, 3)], SPREADS),
-        "far out in a narrow bell": functools.partial(_cases, [(2, 1), (3, 2)], [-5.0, -6.0]),
+        "far out in a narrow bell": _far_cases,
     },
     mistakes=MISTAKES,
     differentiable=["mean", "log_std"],

@@ -8,26 +8,41 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rl_mind.exercises import Case, Exercise
+from rl_mind.exercises import Case, Exercise, Flawed, RandomSource
 from rl_mind_deep.exercises._formulas import Arguments, mistakes_of
 from rl_mind_deep.parts.on_policy import minibatch_indices
 
 # The rarest event looked for below has a chance of 1/8 in an epoch, and (7/8)^200 is 3e-12.
 EPOCHS = 200
+SEEDED_EPOCHS = 10
 
 
-def drive(solution: Any, n: int, batch_size: int) -> dict[str, Any]:
+def drive(solution: Any, n: int, batch_size: int) -> Flawed:
     """What holds over many epochs. Repeats across batches show in no one batch's distribution."""
-    epochs = [solution(n, batch_size, None) for _ in range(EPOCHS)]
+
+    def epoch(generator: RandomSource | None) -> list[np.ndarray]:
+        return [np.asarray(rows) for rows in solution(n, batch_size, generator)]
+
+    def seeded_epochs() -> list[list[list[int]]]:
+        sources = [RandomSource("torch", seed) for seed in range(SEEDED_EPOCHS)]
+        return [[rows.tolist() for rows in epoch(source)] for source in sources]
+
+    epochs = [epoch(None) for _ in range(EPOCHS)]
     # counts[epoch, batch, index]
-    counts = np.array([[np.bincount(rows, minlength=n) for rows in epoch] for epoch in epochs])
-    return {
+    counts = np.array([[np.bincount(b.astype(int), minlength=n) for b in e] for e in epochs])
+    properties = {
         "batch sizes": counts[0].sum(-1),
         "no batch repeats an index": counts.max() <= 1,
         "every epoch has each index once": (counts.sum(1) == 1).all(),
         "any index can be in any batch": counts.any(0).all(),
         "any two indices can share a batch": np.einsum("ebi,ebj->ij", counts, counts).all(),
     }
+    flaw = ""
+    if any(rows.dtype.kind not in "iu" for rows in epochs[0]):
+        flaw = "its batches do not hold integers, so they cannot serve as indices."
+    elif seeded_epochs() != seeded_epochs():
+        flaw = "does not draw from the generator given: the same seed gives other batches."
+    return Flawed(properties, flaw)
 
 
 def _cases(choices: list[list[tuple[int, int]]], rng: np.random.Generator) -> Iterator[Case]:

@@ -90,4 +90,5 @@ EXERCISE = Exercise(
         ),
     },
     mistakes=MISTAKES,
+    strict_types=True,
 )

@@ -125,4 +125,5 @@ EXERCISE = Exercise(
         "n is 1 or T; gamma is 0 or 1": functools.partial(_cases, EXTREME, True, [1.0, 0.0]),
     },
     mistakes=MISTAKES,
+    strict_types=True,
 )

@@ -7,8 +7,8 @@ import numpy as np
 from torch import Tensor
 
 from rl_mind.actors import noisy_action
-from rl_mind.exercises import Case, Exercise, Mistake, round_numbers
-from rl_mind_deep.exercises._control import ACTION_SHAPES, Bounds, box, pick
+from rl_mind.exercises import Case, Exercise, Mistake, pick, round_numbers
+from rl_mind_deep.exercises._control import ACTION_SHAPES, Bounds, box
 
 
 def _cases(kind: Bounds, sigmas: list[float], rng: np.random.Generator) -> Iterator[Case]:

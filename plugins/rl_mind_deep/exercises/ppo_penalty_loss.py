@@ -4,9 +4,8 @@ import functools
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 
-from rl_mind.exercises import Case, Exercise, round_numbers
+from rl_mind.exercises import Case, Exercise, pick, round_numbers
 from rl_mind_deep.exercises import _formulas as hints
 from rl_mind_deep.exercises._formulas import mistakes_of
 from rl_mind_deep.ppo import ppo_penalty_loss
@@ -16,7 +15,7 @@ def _cases(sizes: list[int], betas: list[float], rng: np.random.Generator) -> It
     for beta in betas:
         for size in sizes:
             old_log_prob = -round_numbers(rng, size).abs() - 1
-            ratio = torch.tensor(rng.choice([0.25, 0.5, 1.5, 2.0], size)).float()
+            ratio = pick(rng, [0.25, 0.5, 1.5, 2.0], size)
             yield {
                 "log_prob": old_log_prob + ratio.log(),
                 "old_log_prob": old_log_prob,

@@ -91,4 +91,5 @@ EXERCISE = Exercise(
     },
     mistakes=MISTAKES,
     draws=1000,
+    strict_types=True,
 )

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from rl_mind.exercises import Case, Exercise, Mistake
-from rl_mind_deep.exercises._control import ACTION_SHAPES, pick
+from rl_mind.exercises import Case, Exercise, Mistake, pick
+from rl_mind_deep.exercises._control import ACTION_SHAPES
 from rl_mind_deep.td3 import smooth_action
 
 

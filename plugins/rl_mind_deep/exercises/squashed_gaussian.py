@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from rl_mind.exercises import Case, Exercise, Mistake
+from rl_mind.exercises import Case, Exercise, Mistake, pick
 from rl_mind_deep.distributions import LOG_SQRT_2PI, squashed_gaussian
-from rl_mind_deep.exercises._control import pick
 
 NEAR, FAR = [-0.5, -0.25, 0.25, 0.5], [-20.0, -12.0, 12.0, 20.0]
 

@@ -55,4 +55,5 @@ EXERCISE = Exercise(
     },
     mistakes=MISTAKES,
     draws=1_000,
+    strict_types=True,
 )

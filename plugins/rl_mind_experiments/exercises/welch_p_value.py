@@ -91,7 +91,7 @@ MISTAKES = [
     ),
     _mistake(
         "students-degrees-of-freedom",
-        "Your t is right, but its degrees of freedom depend on the two variances too.",
+        "The degrees of freedom depend on the two variances too.",
         freedom=lambda x: x.n.sum() - 2,
     ),
     _mistake(

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rl_mind.exercises import Case, OnGrid
+from rl_mind.exercises import Case, Flawed, OnGrid
 from rl_mind.plugins import registry
 from rl_mind_tabular.agents import Choose
 from rl_mind_tabular.exercises._cases import number
@@ -72,6 +72,14 @@ def play(
                 break
         del shown[len(played) :]  # an agent may or may not choose once more at the end
     return {"actions played": played, "q_values": agent.q_values(), "given to choose": shown}
+
+
+def play_and_inspect(agent_class: Any, **case: Any) -> Flawed:
+    """The driver: `play`, and then ask a new agent whether it gives its own table away."""
+    result = play(agent_class, **case)
+    agent = agent_class(2, 3, lambda values: 0, gamma=case["gamma"], step_size=case["step_size"])
+    flaw = "q_values returns the table itself, or a view of it, which changes as the agent learns."
+    return Flawed(result, "" if agent.returns_a_copy("q_values") else f"{flaw} Return a copy.")
 
 
 def _probe(rng: np.random.Generator, name: str, episodes: int, **settings: Any) -> Case:
@@ -136,6 +144,11 @@ AGENT_HINTS = {
     "type does your table hold?",
     "adds-the-target": "You add a part of the target itself, so even a perfect estimate would "
     "keep growing. What should be added when the estimate is already right?",
+    "estimate-replaced-by-its-correction": "You store the correction in place of the estimate. "
+    "It should be added to what is there.",
+    "choose-given-the-state": "choose knows nothing of your table. Give it the state's row of "
+    "values, and not the state's number.",
+    "choose-given-the-table": "choose does not know the state. Give it that state's row alone.",
     "step-size-ignored": "Each target replaces the estimate outright.",
     "own-state-for-the-next": "Your target looks at the state that the step started from.",
     "rows-are-one-list": "What you learn in one state shows up in all the others. Multiplying "
@@ -163,22 +176,29 @@ class WrongAgent:
             self.q = self.q[:1] * n_states
 
     def act(self, state: int) -> int:
-        return self.choose(self.q[state])
+        return self.choose_in(state)
 
-    def next_value(self, row: np.ndarray, action: int, terminated: bool, truncated: bool) -> float:
+    def choose_in(self, state: int) -> int:
+        shown: dict[str, Any] = {"choose-given-the-state": state, "choose-given-the-table": self.q}
+        return self.choose(shown.get(self.mistake, self.q[state]))
+
+    def next_value(
+        self, state: int, action: int, next_state: int, terminated: bool, truncated: bool
+    ) -> float:
         raise NotImplementedError
 
     def learn(self, state: int, action: int, reward: float, next_state: int, *flags: bool) -> None:
         mistake, (terminated, truncated) = self.mistake, flags
-        row = self.q[state if mistake == "own-state-for-the-next" else next_state]
+        next_state = state if mistake == "own-state-for-the-next" else next_state
         stops = {
             "time-limit-treated-as-termination": terminated or truncated,
             "bootstraps-when-both-flags-are-set": terminated and not truncated,
         }.get(mistake, terminated)
-        next_value = self.next_value(row, action, terminated, truncated)
+        next_value = self.next_value(state, action, next_state, terminated, truncated)
         target = wrong_target(mistake, reward, next_value, stops, self.gamma)
         expected = 0 if mistake == "adds-the-target" else self.q[state][action]
-        self.q[state][action] += self.step_size * (target - expected)
+        kept = 0 if mistake == "estimate-replaced-by-its-correction" else self.q[state][action]
+        self.q[state][action] = kept + self.step_size * (target - expected)
 
     def q_values(self) -> np.ndarray:
         return np.array(self.q)

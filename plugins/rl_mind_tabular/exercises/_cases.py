@@ -1,12 +1,8 @@
 """What the tabular exercises share."""
 
-import functools
-from collections.abc import Callable, Mapping
-from typing import Any
-
 import numpy as np
 
-from rl_mind.exercises import Mistake, round_numbers
+from rl_mind.exercises import round_numbers
 
 
 def numbers(rng: np.random.Generator, *shape: int) -> np.ndarray:
@@ -27,8 +23,3 @@ def distributions(rng: np.random.Generator, *shape: int) -> np.ndarray:
     """Probabilities in quarters, which add up to 1 along the last axis."""
     *rows, n_choices = shape
     return rng.multinomial(4, np.full(n_choices, 1 / n_choices), rows) / 4
-
-
-def mistakes_of(wrong: Callable[..., Any], hints: Mapping[str, str]) -> list[Mistake]:
-    """One function makes all the mistakes: its first argument names the one to make."""
-    return [Mistake(name, hint, functools.partial(wrong, name)) for name, hint in hints.items()]

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rl_mind.exercises import Case, Exercise, RandomSource
-from rl_mind_tabular.exercises._cases import mistakes_of
+from rl_mind.exercises import Case, Exercise, RandomSource, mistakes_by_name
 from rl_mind_tabular.tables import draw_actions
 
 
@@ -65,6 +64,7 @@ def _wrong(mistake: str, probabilities: np.ndarray, rng: np.random.Generator) ->
 EXERCISE = Exercise(
     reference=draw_actions,
     topics={"one row": _one_row, "several rows, each with its own draw": _several_rows},
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
     draws=1_000,
+    strict_types=True,
 )

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from rl_mind.exercises import Case, Exercise
+from rl_mind.exercises import Case, Exercise, mistakes_by_name
 from rl_mind_tabular.agents import Choose, DynaQAgent
 from rl_mind_tabular.dyna_q import imagine_steps
-from rl_mind_tabular.exercises._cases import mistakes_of, number, unequal_numbers
+from rl_mind_tabular.exercises._cases import number, unequal_numbers
 
 N_STATES, N_ACTIONS = 4, 2
 PLENTY = 300  # several times what four pairs need to settle, however the draws fall
@@ -94,6 +94,6 @@ EXERCISE = Exercise(
         "a reward travels back": functools.partial(_corridors, [(True, False)]),
         "time limits": functools.partial(_corridors, [(False, True), (True, True)]),
     },
-    mistakes=mistakes_of(_Wrong, HINTS),
+    mistakes=mistakes_by_name(_Wrong, HINTS),
     driver=_feed,
 )

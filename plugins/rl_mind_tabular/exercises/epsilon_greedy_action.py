@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rl_mind.exercises import Case, Exercise, RandomSource
+from rl_mind.exercises import Case, Exercise, RandomSource, mistakes_by_name
 from rl_mind_tabular.exercises import _exploration
-from rl_mind_tabular.exercises._cases import mistakes_of, unequal_numbers
+from rl_mind_tabular.exercises._cases import unequal_numbers
 from rl_mind_tabular.tables import draw_actions, epsilon_greedy_action
 
 # Each row of ranks is chosen so that some mistake moves a probability by a quarter or more.
@@ -43,6 +43,7 @@ EXERCISE = Exercise(
         "one action is best": functools.partial(_cases, ONE_BEST),
         "actions tie for best": functools.partial(_cases, TIES),
     },
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
     draws=1_000,
+    strict_types=True,
 )

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rl_mind.exercises import Case, Exercise
+from rl_mind.exercises import Case, Exercise, mistakes_by_name
 from rl_mind_tabular.exercises import _exploration
-from rl_mind_tabular.exercises._cases import mistakes_of, unequal_numbers
+from rl_mind_tabular.exercises._cases import unequal_numbers
 from rl_mind_tabular.tables import epsilon_greedy_probabilities
 
 
@@ -70,5 +70,5 @@ EXERCISE = Exercise(
         "actions tie for best": _ties,
         "several rows; one action; epsilon of 0 or 1": _batches_and_edges,
     },
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
 )

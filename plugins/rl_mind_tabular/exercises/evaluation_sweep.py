@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rl_mind.exercises import Case, Exercise
-from rl_mind_tabular.exercises._cases import mistakes_of
+from rl_mind.exercises import Case, Exercise, mistakes_by_name
 from rl_mind_tabular.exercises._models import (
     SWEEP_HINTS,
     model_topics,
@@ -53,5 +52,5 @@ def _wrong(
 EXERCISE = Exercise(
     reference=evaluation_sweep,
     topics=model_topics(_policy_and_values, gammas=(0.0, 1.0)),
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
 )

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from rl_mind.exercises import Case, Exercise
-from rl_mind_tabular.exercises._cases import mistakes_of
+from rl_mind.exercises import Case, Exercise, mistakes_by_name
 from rl_mind_tabular.exercises._exploration import wrong_probabilities
 from rl_mind_tabular.exercises._targets import TARGET_HINTS, target_topics, wrong_target
 from rl_mind_tabular.expected_sarsa import expected_sarsa_target
@@ -20,6 +19,8 @@ HINTS = TARGET_HINTS | {
     "explores-only-the-others": "A random action is any of them: it may happen to be the best.",
     "epsilon-not-divided": "Each action gets the whole of epsilon, which they should share.",
     "ties-not-shared": "With a tie for best, your weights add up to more than 1.",
+    "best-lacks-its-random-share": "Your weights add up to less than 1. The best action is also "
+    "played when a random draw lands on it.",
 }
 
 
@@ -38,11 +39,14 @@ def _wrong(
         weights = epsilon / len(next_q) + (1 - epsilon) * (next_q == next_q.max())
     if mistake == "epsilon-not-divided":
         weights += epsilon - epsilon / len(next_q)
+    if mistake == "best-lacks-its-random-share":
+        weights = np.full(len(next_q), epsilon / len(next_q))
+        weights[next_q.argmax()] = 1 - epsilon
     return wrong_target(mistake, reward, float(weights @ next_q), terminated, gamma)
 
 
 EXERCISE = Exercise(
     reference=expected_sarsa_target,
     topics=target_topics(_epsilon),
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
 )

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rl_mind.exercises import Case, Exercise
-from rl_mind_tabular.exercises._cases import mistakes_of, numbers
+from rl_mind.exercises import Case, Exercise, mistakes_by_name
+from rl_mind_tabular.exercises._cases import numbers
 from rl_mind_tabular.monte_carlo import first_visit_returns
 
 ONCE = ["A", "AB", "BAC", "DBACE"]
@@ -68,5 +68,5 @@ EXERCISE = Exercise(
         "states are visited again": functools.partial(_cases, REPEATED, [0.5, 0.9]),
         "pairs of state and action; gamma of 0 or 1": functools.partial(_cases, PAIRS, [1.0, 0.0]),
     },
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
 )

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rl_mind.exercises import Case, Exercise
-from rl_mind_tabular.exercises._cases import mistakes_of, numbers
+from rl_mind.exercises import Case, Exercise, mistakes_by_name
+from rl_mind_tabular.exercises._cases import numbers
 from rl_mind_tabular.thompson import gaussian_posterior
 
 
@@ -47,5 +47,5 @@ EXERCISE = Exercise(
         "a wide or narrow prior": functools.partial(_cases, [(3.0, 1.0), (0.5, 1.0)]),
         "noisy or precise rewards": functools.partial(_cases, [(1.0, 3.0), (2.0, 0.5)]),
     },
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
 )

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from rl_mind.exercises import Case, Exercise, RandomSource
+from rl_mind.exercises import Case, Exercise, RandomSource, mistakes_by_name
 from rl_mind_tabular.dyna_q import Outcomes, imagine_steps
-from rl_mind_tabular.exercises._cases import mistakes_of, unequal_numbers
+from rl_mind_tabular.exercises._cases import unequal_numbers
 
 
 def _case(rng: np.random.Generator, counts: dict[tuple[int, int], int], n_steps: int) -> Case:
@@ -67,6 +67,6 @@ def _wrong(mistake: str, outcomes: Outcomes, n_steps: int, rng: np.random.Genera
 EXERCISE = Exercise(
     reference=imagine_steps,
     topics={"one outcome per pair": _one_outcome, "several outcomes": _several_outcomes},
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
     draws=1_000,
 )

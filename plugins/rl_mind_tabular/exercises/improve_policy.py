@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rl_mind.exercises import Case, Exercise, OnGrid
-from rl_mind_tabular.exercises._cases import mistakes_of, unequal_numbers
+from rl_mind.exercises import Case, Exercise, OnGrid, mistakes_by_name
+from rl_mind_tabular.exercises._cases import unequal_numbers
 from rl_mind_tabular.exercises._models import maze_cells
 from rl_mind_tabular.policy_iteration import improve_policy
 
@@ -84,5 +84,6 @@ EXERCISE = Exercise(
         "exact ties": _ties,
         "differences within the tolerance": functools.partial(_close_cases, 0.125, 0.25),
     },
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
+    strict_types=True,
 )

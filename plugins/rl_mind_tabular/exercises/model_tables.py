@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rl_mind.exercises import Case, Exercise
-from rl_mind_tabular.exercises._cases import mistakes_of, unequal_numbers
+from rl_mind.exercises import Case, Exercise, mistakes_by_name
+from rl_mind_tabular.exercises._cases import unequal_numbers
 from rl_mind_tabular.model import model_tables
 
 # For each outcome of an action: its probability, and whether it terminates.
@@ -71,5 +71,5 @@ EXERCISE = Exercise(
         "several outcomes, some into the same state": functools.partial(_cases, UNCERTAIN),
         "outcomes that terminate": functools.partial(_cases, ENDING),
     },
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
 )

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rl_mind.exercises import Case, Exercise, OnGrid
-from rl_mind_tabular.exercises._cases import mistakes_of, numbers
+from rl_mind.exercises import Case, Exercise, OnGrid, mistakes_by_name
+from rl_mind_tabular.exercises._cases import numbers
 from rl_mind_tabular.exercises._models import maze_cells, maze_walk
 from rl_mind_tabular.monte_carlo import first_visit_returns, monte_carlo_update
 
@@ -78,5 +78,5 @@ EXERCISE = Exercise(
         "later episodes; gamma of 0 or 1": functools.partial(_cases, 4, [(1.0, 0.0), (0.0, 0.0)]),
         "a floor on the step size": functools.partial(_cases, 9, [(0.5, 0.5), (0.5, 0.125)]),
     },
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
 )

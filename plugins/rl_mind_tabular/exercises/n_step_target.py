@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rl_mind.exercises import Case, Exercise
-from rl_mind_tabular.exercises._cases import mistakes_of, number, numbers
+from rl_mind.exercises import Case, Exercise, mistakes_by_name
+from rl_mind_tabular.exercises._cases import number, numbers
 from rl_mind_tabular.exercises._targets import TARGET_HINTS
 from rl_mind_tabular.td import n_step_target
 
@@ -68,5 +68,5 @@ EXERCISE = Exercise(
         "the episode terminates": functools.partial(_cases, [True], [0.5, 0.9]),
         "gamma of 0 or 1": functools.partial(_cases, [False, True], [1.0, 0.0]),
     },
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
 )

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rl_mind.exercises import Exercise
-from rl_mind_tabular.exercises._cases import mistakes_of
+from rl_mind.exercises import Exercise, mistakes_by_name
 from rl_mind_tabular.exercises._models import SWEEP_HINTS, model_topics, old_values, wrong_sweep
 from rl_mind_tabular.value_iteration import optimality_sweep
 
@@ -37,5 +36,5 @@ def _wrong(
 EXERCISE = Exercise(
     reference=optimality_sweep,
     topics=model_topics(old_values, gammas=(0.0, 1.0)),
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
 )

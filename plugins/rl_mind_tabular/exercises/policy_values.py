@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from rl_mind.exercises import Exercise
-from rl_mind_tabular.exercises._cases import mistakes_of
+from rl_mind.exercises import Exercise, mistakes_by_name
 from rl_mind_tabular.exercises._models import model_topics, some_policy
 from rl_mind_tabular.model import policy_values
 
@@ -61,5 +60,5 @@ def _wrong(
 EXERCISE = Exercise(
     reference=policy_values,
     topics=model_topics(some_policy, gammas=(0.0, 0.95)),
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
 )

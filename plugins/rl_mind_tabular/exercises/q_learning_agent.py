@@ -1,11 +1,8 @@
 """A whole Q-learning agent, judged on probe environments."""
 
-import numpy as np
-
-from rl_mind.exercises import Exercise
+from rl_mind.exercises import Exercise, mistakes_by_name
 from rl_mind_tabular.agents import QLearningAgent
-from rl_mind_tabular.exercises._agents import AGENT_HINTS, TOPICS, WrongAgent, play
-from rl_mind_tabular.exercises._cases import mistakes_of
+from rl_mind_tabular.exercises._agents import AGENT_HINTS, TOPICS, WrongAgent, play_and_inspect
 
 HINTS = AGENT_HINTS | {
     "sarsa-target": "Your target uses an action that choose picked, as SARSA's does. Q-learning "
@@ -23,7 +20,10 @@ class _Wrong(WrongAgent):
         is_greedy = self.mistake == "never-explores"
         return int(self.q[state].argmax()) if is_greedy else super().act(state)
 
-    def next_value(self, row: np.ndarray, action: int, terminated: bool, truncated: bool) -> float:
+    def next_value(
+        self, state: int, action: int, next_state: int, terminated: bool, truncated: bool
+    ) -> float:
+        row = self.q[next_state]
         if self.mistake == "sarsa-target" and not terminated:
             return row[self.choose(row)]
         return {
@@ -34,5 +34,8 @@ class _Wrong(WrongAgent):
 
 
 EXERCISE = Exercise(
-    reference=QLearningAgent, topics=TOPICS, mistakes=mistakes_of(_Wrong, HINTS), driver=play
+    reference=QLearningAgent,
+    topics=TOPICS,
+    mistakes=mistakes_by_name(_Wrong, HINTS),
+    driver=play_and_inspect,
 )

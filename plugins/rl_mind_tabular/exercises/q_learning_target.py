@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from rl_mind.exercises import Exercise
-from rl_mind_tabular.exercises._cases import mistakes_of
+from rl_mind.exercises import Exercise, mistakes_by_name
 from rl_mind_tabular.exercises._targets import TARGET_HINTS, target_topics, wrong_target
 from rl_mind_tabular.q_learning import q_learning_target
 
@@ -28,5 +27,5 @@ def _wrong(
 EXERCISE = Exercise(
     reference=q_learning_target,
     topics=target_topics(lambda rng, next_q: {}),
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
 )

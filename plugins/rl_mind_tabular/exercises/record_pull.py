@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rl_mind.exercises import Case, Exercise
+from rl_mind.exercises import Case, Exercise, mistakes_by_name
 from rl_mind_tabular.bandits import record_pull
-from rl_mind_tabular.exercises._cases import mistakes_of, unequal_numbers
+from rl_mind_tabular.exercises._cases import unequal_numbers
 
 
 def _cases(earlier_pulls: list[int], sign: int, rng: np.random.Generator) -> Iterator[Case]:
@@ -64,5 +64,5 @@ EXERCISE = Exercise(
         "later pulls": functools.partial(_cases, [3, 9], 1),
         "negative rewards": functools.partial(_cases, [0, 4], -1),
     },
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
 )

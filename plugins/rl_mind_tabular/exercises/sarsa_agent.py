@@ -1,11 +1,8 @@
 """A whole SARSA agent, which must play the action that it learned from."""
 
-import numpy as np
-
-from rl_mind.exercises import Exercise
+from rl_mind.exercises import Exercise, mistakes_by_name
 from rl_mind_tabular.agents import SarsaAgent
-from rl_mind_tabular.exercises._agents import AGENT_HINTS, TOPICS, WrongAgent, play
-from rl_mind_tabular.exercises._cases import mistakes_of
+from rl_mind_tabular.exercises._agents import AGENT_HINTS, TOPICS, WrongAgent, play_and_inspect
 
 HINTS = AGENT_HINTS | {
     "draws-again-before-acting": "You choose one next action for the target, and then another "
@@ -18,6 +15,8 @@ HINTS = AGENT_HINTS | {
     "How does your test tell 0 from no action at all?",
     "q-learning-target": "Your target assumes the best next action, as Q-learning's does. SARSA "
     "uses the one that it will play, even a foolish one.",
+    "next-action-chosen-in-the-old-state": "In learn, you give choose the row of the state that "
+    "the step started from. In which state will that action be played?",
     "same-action-next": "Your target uses the action just played, not the next one.",
 }
 
@@ -28,8 +27,12 @@ class _Wrong(WrongAgent):
     def act(self, state: int) -> int:
         return super().act(state) if self.promised is None else self.promised
 
-    def next_value(self, row: np.ndarray, action: int, terminated: bool, truncated: bool) -> float:
-        next_action = self.choose(row)
+    def next_value(
+        self, state: int, action: int, next_state: int, terminated: bool, truncated: bool
+    ) -> float:
+        row = self.q[next_state]
+        is_stale = self.mistake == "next-action-chosen-in-the-old-state"
+        next_action = self.choose_in(state if is_stale else next_state)
         forgets = {
             "draws-again-before-acting": True,
             "action-kept-across-episodes": False,
@@ -42,5 +45,8 @@ class _Wrong(WrongAgent):
 
 
 EXERCISE = Exercise(
-    reference=SarsaAgent, topics=TOPICS, mistakes=mistakes_of(_Wrong, HINTS), driver=play
+    reference=SarsaAgent,
+    topics=TOPICS,
+    mistakes=mistakes_by_name(_Wrong, HINTS),
+    driver=play_and_inspect,
 )

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from rl_mind.exercises import Case, Exercise
-from rl_mind_tabular.exercises._cases import mistakes_of
+from rl_mind.exercises import Case, Exercise, mistakes_by_name
 from rl_mind_tabular.exercises._targets import TARGET_HINTS, target_topics, wrong_target
 from rl_mind_tabular.sarsa import sarsa_target
 
@@ -41,5 +40,5 @@ def _wrong(
 EXERCISE = Exercise(
     reference=sarsa_target,
     topics=target_topics(_next_action),
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
 )

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rl_mind.exercises import Case, Exercise, OnGrid
-from rl_mind_tabular.exercises._cases import mistakes_of, numbers
+from rl_mind.exercises import Case, Exercise, OnGrid, mistakes_by_name
+from rl_mind_tabular.exercises._cases import numbers
 from rl_mind_tabular.exercises._models import maze_cells, maze_walk
 from rl_mind_tabular.td import n_step_target, td_update
 
@@ -88,5 +88,5 @@ EXERCISE = Exercise(
             _cases, [False, True], [(10, 1.0), (2, 0.0)]
         ),
     },
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
 )

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rl_mind.exercises import Case, Exercise
-from rl_mind_tabular.exercises._cases import mistakes_of, numbers
+from rl_mind.exercises import Case, Exercise, mistakes_by_name
+from rl_mind_tabular.exercises._cases import numbers
 from rl_mind_tabular.ucb import upper_bounds
 
 
@@ -71,5 +71,5 @@ EXERCISE = Exercise(
         "some arms are untried": functools.partial(_cases, UNTRIED),
         "no pull or one pull so far; one arm; c of 0": functools.partial(_cases, EDGES),
     },
-    mistakes=mistakes_of(_wrong, HINTS),
+    mistakes=mistakes_by_name(_wrong, HINTS),
 )

@@ -1,0 +1,58 @@
+"""A hint for an answer that matches a known mistake only in part, as two mistakes at once do."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+from rl_mind_grader.answer_key import AnswerKey, KnownMistake
+from rl_mind_grader.comparing import Comparison
+from rl_mind_grader.explaining import wrap
+from rl_mind_grader.running import Observation
+
+MIN_WRONG_CASES = 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Scope:
+    """Some of the calls, by number, and either their whole results or the part at `path`."""
+
+    description: str
+    numbers: list[int]
+    path: str | None = None
+
+    def of(self, seen: Observation) -> Observation:
+        if self.path is None:
+            return seen
+        part = {path: array for path, array in seen.values.items() if path == self.path}
+        return Observation(part, error=seen.error if part else "has no such part")
+
+
+def resemblance(key: AnswerKey, actual: Sequence[Observation]) -> str | None:
+    """The known mistake that alone explains one part of the result, or one whole topic."""
+
+    def agrees(scope: Scope, number: int, other: Observation) -> bool:
+        comparison = Comparison(key.calls[number], key.tolerance)
+        return comparison.of_values(scope.of(other), scope.of(actual[number])) is None
+
+    def explains(mistake: KnownMistake, scope: Scope) -> bool:
+        return all(agrees(scope, n, mistake.observation(n)) for n in scope.numbers)
+
+    # The same slip can raise one error or another, so only the calls that returned are compared.
+    returned = [number for number, seen in enumerate(actual) if seen.error is None]
+    for scope in _scopes(key, returned):
+        if sum(not agrees(scope, n, key.expected[n]) for n in scope.numbers) < MIN_WRONG_CASES:
+            continue
+        hints = {known.name: known.hint for known in key.mistakes if explains(known, scope)}
+        if len(hints) == 1:
+            ((name, hint),) = hints.items()
+            guess = f"A guess. {scope.description}, though not everywhere, your results match"
+            return f"{wrap(f'{guess} the known mistake {name}:')}\n{wrap(hint)}"
+    return None
+
+
+def _scopes(key: AnswerKey, numbers: list[int]) -> Iterator[Scope]:
+    paths = list(key.expected[0].values)
+    if len(paths) > 1 and all(list(seen.values) == paths for seen in key.expected):
+        for path in paths:
+            yield Scope(f"In result{path}", numbers, path)
+    for topic in key.topics:
+        yield Scope(f'In the topic "{topic}"', [n for n in numbers if key.calls[n].topic == topic])

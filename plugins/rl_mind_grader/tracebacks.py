@@ -1,0 +1,41 @@
+"""Putting an exception from a student's code into words."""
+
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+_SINGLE_VALUES = "Python's `if`, `and`, `or`, `not`, `min` and `max` take single values."
+
+# Slips that beginners make, by the words in which Python, NumPy or torch complains of them.
+ADVICE = {
+    "Boolean value of Tensor with more": f"{_SINGLE_VALUES} For tensors there are torch.where, "
+    "&, |, ~, torch.minimum and torch.maximum.",
+    "truth value of an array with more": f"{_SINGLE_VALUES} For arrays there are np.where, "
+    "&, |, ~, np.minimum and np.maximum.",
+    "torch.return_types": "Along an axis, torch's max and min return values and indices as a pair.",
+    "operand type(s) for ^": "A power is written **.",
+    "must be Tensor, not float": "Torch's functions take tensors. For a plain number, use `math`.",
+    "'float' object has no attribute": "Here you have a plain number, perhaps from `math` or "
+    "item(), and no tensor. Torch's own functions give tensors, and keep the gradient.",
+    "only one element tensors can be converted": "`math`, float() and torch.tensor([...]) take "
+    "single numbers. Use torch's own functions on a tensor, and torch.stack on a list of them.",
+    "leaf Variable that requires grad": "You write into an argument, which the caller still "
+    "needs. Work on a clone(), or use an operation that returns a new tensor.",
+    "Index tensor must have the same number of dimensions": "gather's index needs as many axes "
+    "as the tensor. See unsqueeze, and squeeze for the result.",
+}
+
+
+def describe(error: BaseException, function: Callable[..., Any]) -> str:
+    """The exception, and the last line of the student's own code that it passed through."""
+    code = getattr(function.__init__ if isinstance(function, type) else function, "__code__", None)  # type: ignore[misc]
+    own_file = getattr(code, "co_filename", None)
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == own_file
+    ]
+    where = (
+        f"\nat line {frames[-1].lineno}: {frames[-1].line}" if frames and frames[-1].line else ""
+    )
+    text = traceback.format_exception_only(error)[0].strip()
+    advice = "".join(f"\n{words}" for symptom, words in ADVICE.items() if symptom in text)
+    return f"raised {text[:500]}{where[:200]}{advice}"
