@@ -12,11 +12,9 @@ import ast
 import contextlib
 import copy
 import csv
-import os
 import random
 import shutil
 import subprocess
-import sysconfig
 import tempfile
 import time
 from pathlib import Path
@@ -24,7 +22,8 @@ from pathlib import Path
 import nbformat
 import psutil
 
-PATH = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+from rl_mind.processes import environment_with_scripts
+
 FLIPS = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Add}
 
 
@@ -33,7 +32,7 @@ def timed(*command: str, cwd: Path) -> tuple[float, float]:
     start, peak = time.perf_counter(), 0
     with (cwd / "log.txt").open("w") as log:
         process = psutil.Popen(
-            command, cwd=cwd, env={**os.environ, "PATH": PATH}, stdout=log, stderr=log
+            command, cwd=cwd, env=environment_with_scripts(), stdout=log, stderr=log
         )
         while process.poll() is None:
             with contextlib.suppress(psutil.Error, AttributeError):

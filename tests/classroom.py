@@ -96,9 +96,12 @@ class Class:
     def hand_in(self, student, content, name="hw.ipynb"):
         return self.write(f"submitted/{student}/hw/{name}", content)
 
-    def grade(self, *options):
+    def try_to_grade(self, *options):
         self.done = cli("grade", "hw", "--course", self.root, "--jobs", 1, *options)
-        assert self.done.exit_code == 0, self.done.output
+        return self.done
+
+    def grade(self, *options):
+        assert self.try_to_grade(*options).exit_code == 0, self.done.output
         return self.rows()
 
     def rows(self):

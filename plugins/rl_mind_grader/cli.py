@@ -7,6 +7,7 @@ import click
 
 from rl_mind.files import atomic_write
 from rl_mind.processes import usable_cores
+from rl_mind_grader.classroom.full_disk import explaining_a_full_disk
 
 EXISTING = click.Path(exists=True, path_type=Path)
 
@@ -67,24 +68,25 @@ def grade(
     """
     if importlib.util.find_spec("nbgrader") is None:
         raise click.ClickException('nbgrader is missing: pip install "nbgrader>=0.9.6,<0.10"')
-    import torch
+    with explaining_a_full_disk(course, *([csv_file.parent] if csv_file else [])):
+        import torch
 
-    from rl_mind_grader.classroom.assignment import Assignment, GradingLimits
-    from rl_mind_grader.classroom.batch import Batch, Request
-    from rl_mind_grader.classroom.course import Course
+        from rl_mind_grader.classroom.assignment import Assignment, GradingLimits
+        from rl_mind_grader.classroom.batch import Batch, Request
+        from rl_mind_grader.classroom.course import Course
 
-    torch.set_num_threads(1)  # the cores are for the sandboxes
-    limits = GradingLimits(timeout, int(memory * 2**30))
-    request = Request(submissions, roster, students, force, jobs or usable_cores())
-    batch = Batch(
-        Assignment(Course(course), assignment.rstrip("/\\"), limits),
-        request,
-        tell=lambda notice: click.echo(f"Warning: {notice}", err=True),
-    )
-    summary = batch.run()
-    if csv_file is not None:
-        with atomic_write(csv_file) as file:
-            file.write(summary.csv())
+        torch.set_num_threads(1)  # the cores are for the sandboxes
+        limits = GradingLimits(timeout, int(memory * 2**30))
+        request = Request(submissions, roster, students, force, jobs or usable_cores())
+        batch = Batch(
+            Assignment(Course(course), assignment.rstrip("/\\"), limits),
+            request,
+            tell=lambda notice: click.echo(f"Warning: {notice}", err=True),
+        )
+        summary = batch.run()
+        if csv_file is not None:
+            with atomic_write(csv_file) as file:
+                file.write(summary.csv())
 
     counts = ", ".join(f"{n} {status}" for status, n in summary.statuses.most_common())
     click.echo(f"{counts or 'No submissions'}. New or changed in this run: {len(batch.fresh)}.")

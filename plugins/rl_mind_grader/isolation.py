@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import IO
 
 DISABLE_VARIABLE = "RL_MIND_NO_BUBBLEWRAP"
+SCRATCH = "/scratch"  # where a student's code may write, inside bubblewrap
 SCRATCH_BYTES = 64 * 2**20
 SYSTEM_PATHS = ["/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives"]
 SYSTEM_PATHS += ["/nix/store", "/sys/devices/system/cpu"]

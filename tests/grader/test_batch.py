@@ -1,25 +1,65 @@
 """`rl-mind grade` over a term: exports, regrading, manual marks, crashes, and what it writes."""
 
 import datetime
+import errno
+import itertools
 import json
+import os
 import shutil
+import sqlite3
 import subprocess
 import sys
+import threading
 import time
 import zipfile
 
 import nbformat
+import psutil
 import pytest
 from nbconvert import HTMLExporter
 from nbgrader.api import Gradebook
+from sqlalchemy.engine.default import DefaultDialect
 
 from classroom import GAE, ONE_MASK, Class, as_bytes, cell, question, starting_with, with_cell
+from rl_mind_grader.classroom.assignment import Assignment
+from rl_mind_grader.classroom.batch import Batch
+from rl_mind_grader.classroom.course import Course
+from rl_mind_grader.isolation import bubblewrap_problem
+from rl_mind_grader.sandbox import launching
+from rl_mind_grader.sandbox.remote import StudentProcess
 from support import ROOT, cli
 
 
 @pytest.fixture
 def course(tmp_path):
     return Class(tmp_path / "course")
+
+
+@pytest.fixture
+def no_sandbox(monkeypatch):
+    """Saves the seconds that one takes to start. A function earns its points if it is written."""
+
+    def grade(assignment, job, sandbox):
+        for (master, test), program in job.programs.items():
+            is_blank = any(statement.is_stub for statement in program.statements)
+            job.result.mark(master.name, test.name).score = 0 if is_blank else test.points
+
+    monkeypatch.setattr(launching.ForkingSandbox, "start", lambda _: None)
+    monkeypatch.setattr(Assignment, "grade", grade)
+
+
+def raising(error):
+    def fail(*_):
+        raise error
+
+    return fail
+
+
+def export(name, files):
+    with zipfile.ZipFile(name, "w") as archive:
+        for path, content in files.items():
+            archive.writestr(path, as_bytes(content))
+    return "--submissions", name
 
 
 def gradebook(course):
@@ -74,17 +114,7 @@ def test_a_term_of_regrading(course):
 def test_a_killed_run_loses_nothing(course):
     for number in range(12):
         course.hand_in(f"s{number:02}", course.solved(gae=ONE_MASK if number % 2 else GAE))
-    command = [
-        sys.executable,
-        "-m",
-        "rl_mind",
-        "grade",
-        "hw",
-        "--course",
-        course.root,
-        "--jobs",
-        "1",
-    ]
+    command = [sys.executable, "-m", "rl_mind", "grade", "hw", "--course", course.root, "--jobs=1"]
     results = course.root / "grades/hw/results"
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         while len(list(results.glob("*.json"))) < 2:
@@ -99,25 +129,157 @@ def test_a_killed_run_loses_nothing(course):
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
 
 
-def test_exports_of_moodle_and_canvas(course):
-    solved, buggy = as_bytes(course.solved()), as_bytes(course.solved(gae=ONE_MASK))
-    exports = {
-        "moodle.zip": {
-            "Zoe\u0301 Roy_101_assignsubmission_file_/hw.ipynb": solved,
-            "Al Li_102_assignsubmission_file_hw (2).ipynb": buggy,
-            "../evil/hw.ipynb": solved,
-        },
-        "canvas.zip": {"export/ngbo_LATE_77_9001_hw-1.ipynb": solved},
+def test_a_disk_that_keeps_filling_loses_nothing(course, no_sandbox, monkeypatch, caplog):
+    course.hand_in("ann", course.solved())
+    before = course.grade()
+    mark_by_hand(course, "ann", "why", 1.5, "Nearly.")
+    course.hand_in("bob", course.solved())
+    fsync, commit, no_space = os.fsync, DefaultDialect.do_commit, shutil.disk_usage(".")
+
+    def fsync_until_full(descriptor):
+        if next(room) <= 0:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        fsync(descriptor)
+
+    def commit_until_full(dialect, connection):
+        if connection.in_transaction and next(room) <= 0:
+            raise sqlite3.OperationalError("disk I/O error")
+        commit(dialect, connection)
+
+    monkeypatch.setattr(os, "fsync", fsync_until_full)
+    monkeypatch.setattr(DefaultDialect, "do_commit", commit_until_full)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: no_space._replace(free=0))
+    messages, left = [], []
+    for n_writes in range(20):  # each run gets a little further
+        room = itertools.count(n_writes, -1)
+        if course.try_to_grade().exit_code == 0:
+            break
+        messages.append(course.done.stderr)
+        left.append(course.rows())
+    assert scores(course.rows()) == {"ann": "11.5", "bob": "10"}
+    assert all(rows in (before, course.rows()) for rows in left)
+    assert "Nearly." in course.feedback("ann") and "Traceback" not in caplog.text
+    assert all(f"the disk is full at {course.root}" in message for message in messages)
+    assert "disk I/O error" in "".join(messages) and "No space left" in "".join(messages)
+
+
+@pytest.mark.parametrize("can_fork", [True, False])
+def test_no_code_is_judged_on_a_full_disk(course, monkeypatch, can_fork):
+    monkeypatch.setenv("RL_MIND_NO_BUBBLEWRAP", "1")
+    monkeypatch.setattr(launching, "CAN_FORK", can_fork and launching.CAN_FORK)
+    little = shutil.disk_usage(".")._replace(free=2_000_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: little)
+    course.hand_in("ann", course.solved())
+    assert "the disk is nearly full" in course.try_to_grade().stderr
+    assert not list(course.root.glob("grades/hw/results/*"))
+
+
+def test_the_graders_own_failure_costs_no_mark(course, no_sandbox, monkeypatch):
+    course.hand_in("ann", course.solved())
+    course.hand_in("bob", course.blank())
+    course.grade()
+    course.hand_in("bob", course.solved())
+    with monkeypatch.context() as broken:
+        broken.setattr(Assignment, "grade", raising(OSError(errno.EMFILE, "Too many open files")))
+        assert "Too many open files" in course.try_to_grade("--force").stderr
+        assert course.result("bob")["status"] == "graded"
+        for step in ("grade", "prepare"):
+            broken.setattr(Assignment, step, raising(KeyError(step)))
+            assert scores(course.grade("--force")) == {"ann": "10", "bob": "could not be graded"}
+            assert "failed on 2 of the submissions" in course.done.stderr
+            assert "The earlier mark stands" in course.report()
+            log = (course.root / "grades/hw/errors.txt").read_text("utf-8")
+            assert log.count("Traceback") == log.count(f"KeyError: '{step}'") == 2
+    assert scores(course.grade()) == {"ann": "10", "bob": "10"}
+
+
+@pytest.mark.skipif(bubblewrap_problem() is not None, reason=str(bubblewrap_problem()))
+def test_a_sandbox_that_fails_is_not_a_zero_and_ctrl_c_leaves_nothing_running(course, monkeypatch):
+    course.write("source/hw/data.py/rows.csv", "1")
+    course.hand_in("a-clash", course.solved())
+    course.hand_in("a-clash", "", "data.py")
+    course.hand_in("b-killed", course.solved())
+    course.hand_in("c-endless", course.solved(gae=starting_with(GAE, "while True: pass")))
+    children, threads = psutil.Process().children(), set(threading.enumerate())
+    store, select, is_first = Batch._store, StudentProcess.select, itertools.count()
+
+    def kill_the_sandbox_once(process, name):
+        if next(is_first) == 0:
+            for child in set(psutil.Process().children()) - set(children):
+                for member in (*child.children(), child):
+                    member.kill()
+        return select(process, name)
+
+    def store_then_interrupt(batch, job):
+        store(batch, job)
+        if job.result.student == "b-killed":
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(StudentProcess, "select", kill_the_sandbox_once)
+    monkeypatch.setattr(Batch, "_store", store_then_interrupt)
+    assert "Aborted" in course.try_to_grade("--timeout", 3600).stderr
+    for student, cause in (("a-clash", "could not be put in"), ("b-killed", "killed from outside")):
+        result = course.result(student)
+        assert result["status"] == "could not be graded" and cause in result["flags"][0]
+    assert set(psutil.Process().children()) <= set(children)
+    assert not [t for t in set(threading.enumerate()) - threads if not t.daemon]
+
+
+def test_exports_of_moodle_and_canvas(course, no_sandbox):
+    moodle = {
+        "Zoe\u0301 Roy_101_assignsubmission_file_/hw.ipynb": course.solved(),
+        "Al Li_102_assignsubmission_file_hw (2).ipynb": course.blank(),
+        "../evil/hw.ipynb": course.solved(),
     }
-    for name, files in exports.items():
-        with zipfile.ZipFile(name, "w") as archive:
-            for path, content in files.items():
-                archive.writestr(path, content)
     roster = "\ufeffID;First Name;Last Name\r\n\r\nzr;Zoé;Roy\r\nbn;Bo;Ng\r\n;;\r\nxx;X;X\r\n"
-    course.write("class.csv", roster)
-    course.grade("--submissions", "moodle.zip", "--roster", course.root / "class.csv")
-    course.grade("--submissions", "canvas.zip")
-    assert scores(course.grade()) == {"Al Li": "8", "bn": "10", "xx": "not handed in", "zr": "10"}
+    course.grade(*export("moodle.zip", moodle), "--roster", course.write("class.csv", roster))
+    course.grade(*export("canvas.zip", {"export/ngbo_LATE_77_9001_hw-1.ipynb": course.solved()}))
+    assert scores(course.grade()) == {"Al Li": "0", "bn": "10", "xx": "not handed in", "zr": "10"}
+
+    mark_by_hand(course, "Al Li", "why", 1, "Late, but welcome.")
+    course.write("roster.csv", roster + "al;Al;Li")
+    assert scores(course.grade()) == {"al": "1", "bn": "10", "xx": "not handed in", "zr": "10"}
+    assert "Late, but welcome." in course.feedback("al") and not list(course.root.rglob("Al Li*"))
+    course.grade("--submissions", "moodle.zip")
+    assert "in this run: 0" in course.done.stdout
+
+    assert "no submission to regrade" in course.try_to_grade("--force").stderr
+    course.grade("--timeout", 5)
+    assert "3 of the marks date from before" in course.done.stderr
+
+
+def test_a_demonstrations_namesake_is_not_an_answer(tmp_path, no_sandbox):
+    cells = [cell("above", "from rl_mind import gae"), *question("gae", GAE, 4), cell(None, GAE)]
+    course = Class(tmp_path, cells)
+    course.hand_in("blank", course.blank())
+    course.hand_in("solved", course.solved())
+    assert scores(course.grade()) == {"blank": "0", "solved": "4"}
+
+
+def test_a_pdf_has_a_score_once_every_question_is_marked_by_hand(course, no_sandbox):
+    course.hand_in("ann", b"%PDF", "hw.pdf")
+    course.grade()
+    mark_by_hand(course, "ann", "test-gae", 4)
+    mark_by_hand(course, "ann", "why", 1)
+    assert scores(course.grade()) == {"ann": "could not be graded"}
+    mark_by_hand(course, "ann", "test-ppo_clip_loss", 0)
+    assert scores(course.grade()) == {"ann": "5"} and "5 of 12" in course.feedback("ann")
+
+
+def test_questions_may_be_added_until_someone_is_graded(course, no_sandbox):
+    def add_question(name):
+        course.master.cells.append(cell(name, "Yes.", "markdown", solution=True, points=1))
+        course.write("source/hw/hw.ipynb", course.master)
+
+    (course.root / "submitted").mkdir()
+    assert course.grade() == {}
+    add_question("early")
+    course.hand_in("ann", course.solved())
+    assert course.grade()["ann"]["max_score"] == "13"
+    course.write("source/hw/more.ipynb", course.master)
+    assert "'test-gae' of more is new" in course.try_to_grade().stderr
+    add_question("late")
+    assert "'late' of hw is new" in course.try_to_grade().stderr
 
 
 def test_a_students_text_stays_text(course):
@@ -138,7 +300,7 @@ def test_a_students_text_stays_text(course):
         assert not any(tag in page for tag in ("<script>alert", "<img src", "<i>", '"javascript:'))
 
 
-def test_late_work_is_penalised_by_nbgraders_own_setting(course):
+def test_late_work_is_penalised_by_nbgraders_own_setting(course, no_sandbox):
     with (course.root / "nbgrader_config.py").open("a") as config:
         config.write('c.LateSubmissionPlugin.penalty_method = "zero"\n')
     for student, time_in in (("early", "2030-01-01 09:00 UTC"), ("late", "2030-01-03 09:00 UTC")):
@@ -208,8 +370,6 @@ def test_a_private_agent_exercise_and_an_ordinary_test_cell(tmp_path):
 
 
 def test_hidden_cases_come_from_the_courses_secret(tmp_path):
-    from rl_mind_grader.classroom.course import Course
-
     one, other = (Class(tmp_path / name).root for name in ("one", "other"))
     seeds = [Course(root).hidden_seed("hw", "gae") for root in (one, one, other)]
     assert seeds[0] == seeds[1] != seeds[2]

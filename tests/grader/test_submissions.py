@@ -156,6 +156,33 @@ CASES = {
         (4, 6),
         "",
     ),
+    "copy-in-a-module": (
+        lambda c: {
+            "hw.ipynb": c.solved(gae="def gae(*a, **k):\n  import one\n  return one.f(*a, **k)"),
+            "one.py": "from lib import two\nf = two.gae",
+            "lib/two.py": "import torch\n" + GAE,
+        },
+        (4, 6),
+        "",
+    ),
+    "resubmitted": (
+        lambda c: {
+            "w.zip": zipped(
+                {
+                    zipfile.ZipInfo("hw.ipynb", (2020, 1, 1, 9, 0, 0)): c.solved(gae=ONE_MASK),
+                    zipfile.ZipInfo("hw v2.ipynb", (2020, 1, 1, 9, 5, 0)): c.solved(),
+                }
+            )
+        },
+        (4, 6),
+        "hw v2.ipynb, the newest copy, and not hw/w.zip/hw.ipynb",
+    ),
+    "two-versions-at-once": (
+        lambda c: {"hw.ipynb": c.solved(), "old.ipynb": c.solved(gae=ONE_MASK)},
+        (4, 6),
+        "going by its name, and not hw/old.ipynb",
+    ),
+    "same-file-twice": (lambda c: {"hw.ipynb": c.solved(), "b.ipynb": c.solved()}, (4, 6), ""),
     "renamed": (lambda c: {"hw (1).ipynb": c.solved()}, (4, 6), "hw (1).ipynb"),
     "saved-as-text": (lambda c: {"hw.txt": c.solved()}, (4, 6), ""),
     "blank-beside-solved": (
@@ -287,6 +314,8 @@ def test_zero_and_absent_and_unreadable_are_distinct(graded):
     assert list(rows["blank"].values()) == ["blank", "graded", "0", "12", "0", "0", "0"]
     assert list(rows["correct"].values()) == ["correct", "graded", "10", "12", "4", "6", ""]
     assert list(rows["absent"].values()) == ["absent", "not handed in", "", "12", "", "", ""]
+    assert "10 of 12 points so far" in graded.feedback("correct")
+    assert "so far" not in graded.feedback("blank")
     assert rows["link"]["status"] == "unreadable"
 
 
@@ -305,7 +334,12 @@ def test_the_report_counts_mistakes_and_flags_a_copy_without_punishing_it(graded
     report = graded.report()
     assert re.search(r"<td>3</td><td>gae</td>\s*<td>.*truncation-treated-as-termination", report)
     assert "gae is a near copy of the instructor's solution" in report
+    assert re.search(r"<td>2</td><td>gae</td>\s*<td>.*\(timed out\)", report)
+    assert report.rindex("<td>unreadable</td>") < report.index("<td>graded</td>")
     assert "near copy" not in graded.feedback("correct")
+    for student in ("own-module", "copy-in-a-module"):
+        assert "gae is a near copy of the instructor's solution." in graded.result(student)["flags"]
+    assert graded.result("same-file-twice")["notes"] == []
 
 
 @pytest.mark.skipif(bubblewrap_problem() is not None, reason=str(bubblewrap_problem()))

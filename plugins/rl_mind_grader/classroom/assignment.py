@@ -1,12 +1,11 @@
 """An assignment made ready for grading, and the grading of one submission to it."""
 
 import ast
-import contextlib
 import hashlib
 import json
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,13 +14,14 @@ from rl_mind_grader.classroom import marking
 from rl_mind_grader.classroom.copying import Originals
 from rl_mind_grader.classroom.course import Course
 from rl_mind_grader.classroom.master import Master, MasterCell, read_master
+from rl_mind_grader.classroom.notebooks import decode_text
 from rl_mind_grader.classroom.restoring import Restored
 from rl_mind_grader.classroom.results import Mark, Result, Status
+from rl_mind_grader.classroom.statements import imported_modules, statements_imported
 from rl_mind_grader.classroom.submissions import Submission
 from rl_mind_grader.lookup import find_exercise
 from rl_mind_grader.plain import encode
 from rl_mind_grader.report import Report
-from rl_mind_grader.running import Failure
 from rl_mind_grader.sandbox.launching import Sandbox
 from rl_mind_grader.sandbox.remote import StudentProcess
 
@@ -44,11 +44,12 @@ class GradingLimits:
 
 @dataclass
 class Job:
-    """A result that lacks only the marks of `programs`."""
+    """A result that lacks only the marks of `programs`, unless the grader met an `error`."""
 
     result: Result
-    submission: Submission
-    programs: dict[tuple[Master, MasterCell], marking.Program]
+    submission: Submission = field(default_factory=Submission)
+    programs: dict[tuple[Master, MasterCell], marking.Program] = field(default_factory=dict)
+    error: Exception | None = None
 
 
 class Assignment:
@@ -67,16 +68,11 @@ class Assignment:
     def max_score(self) -> float:
         return sum(cell.points for _, cell in self.questions)
 
-    def imported_modules(self) -> list[str]:
+    def common_imports(self) -> list[str]:
         """By the instructor's answer cells and locked cells, and so by most students."""
         cells = [c for m in self.masters for c in m.cells if not c.is_test and c.name]
-        modules = []
-        for statement in (s.node for cell in cells for s in cell.original.code.statements):
-            if isinstance(statement, ast.Import):
-                modules += [alias.name for alias in statement.names]
-            elif isinstance(statement, ast.ImportFrom) and statement.module:
-                modules.append(statement.module)
-        return modules
+        nodes = [s.node for cell in cells for s in cell.original.code.statements if s.is_import]
+        return list(imported_modules(nodes))
 
     def draw_cases(self) -> str:
         """Work out the right answers. Returns a digest of all that a mark depends on."""
@@ -108,7 +104,8 @@ class Assignment:
         """All the reading of a student's code. Python's parser is not safe across threads."""
         result.status, result.files = submission.status, submission.files
         result.notes += submission.notes
-        job = Job(result, submission, {})
+        job = Job(result, submission)
+        modules = {path: decode_text(content) for path, content in submission.modules.items()}
         for master, question in self.questions if result.status == Status.GRADED else []:
             notebook = submission.notebooks.get(master.name)
             if notebook is None:
@@ -118,6 +115,7 @@ class Assignment:
             else:
                 program = job.programs[master, question] = marking.program_for(question, notebook)
                 nodes = [statement.node for statement in program.statements]
+                nodes += statements_imported(nodes, modules)
                 mark = Mark(answer=_digest("\n".join(map(ast.dump, nodes))))
                 if question.check and (flag := self.originals[question].flag(nodes)):
                     result.flags.append(f"{question.check[1]} {flag}.")
@@ -151,8 +149,7 @@ class Assignment:
         process: StudentProcess,
         submission: Submission,
     ) -> Report:
-        with contextlib.suppress(Failure):  # the next request fails for the same reason
-            process.write_files(submission.modules | self.support_files)
+        process.write_files(submission.modules | self.support_files)
         if test.check is None:
             return marking.mark_plain_test(test, program, process)
         return marking.mark_exercise(test, program, self.keys[test], process)

@@ -1,9 +1,8 @@
-"""Grading a class. Threads wait on the sandboxes; the main one alone reads code and writes."""
+"""One run of `rl-mind grade`: find what has changed, grade it, and publish the marks."""
 
 import contextlib
-import dataclasses
-import queue
-import threading
+import shutil
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,18 +16,14 @@ from rl_mind_grader.classroom import submissions
 from rl_mind_grader.classroom.assignment import Assignment, Job
 from rl_mind_grader.classroom.autograded import autograded_notebook
 from rl_mind_grader.classroom.gradebook import Gradebook, open_gradebook
+from rl_mind_grader.classroom.identities import Directory, identify, newly_enrolled
 from rl_mind_grader.classroom.pages import ClassSummary, feedback_page
 from rl_mind_grader.classroom.results import Result, Results, Status
-from rl_mind_grader.classroom.roster import identify, read_roster
+from rl_mind_grader.classroom.roster import Student, read_roster
 from rl_mind_grader.classroom.uploads import Upload, open_uploads
+from rl_mind_grader.classroom.workers import grade_in_parallel
 from rl_mind_grader.isolation import bubblewrap_problem
-from rl_mind_grader.sandbox.launching import (
-    Sandbox,
-    SandboxError,
-    Settings,
-    new_sandbox,
-    plugin_packages,
-)
+from rl_mind_grader.sandbox.launching import Sandbox, Settings, new_sandbox, plugin_packages
 
 
 @dataclass(frozen=True)
@@ -46,11 +41,12 @@ class Batch:
     def __init__(self, assignment: Assignment, request: Request, tell: Callable[[str], None]):
         self.assignment, self.course, self.request = assignment, assignment.course, request
         self.folder = self.course.results(assignment.name)
-        self.results = Results(self.folder / "results")
         self.source = request.submissions or self.course.submitted(assignment.name)
+        self.excluded = set(self.course.layout.student_id_exclude.split(","))
         self.tell = tell
         self.notices: list[str] = []
         self.fresh: set[str] = set()  # the students graded in this run
+        self.errors: dict[str, Exception] = {}  # the grader's own, by student
 
     def run(self) -> ClassSummary:
         """Grade what has changed, then write the feedback, `grades.csv` and `report.html`."""
@@ -58,26 +54,33 @@ class Batch:
         roster = read_roster(roster_file) if self.request.roster or roster_file.exists() else []
         with contextlib.ExitStack() as stack:
             stack.enter_context(locked(self.folder, "grading"))
+            self.results = Results(self.folder / "results")
             uploads = stack.enter_context(self._uploads())
             sandboxes = stack.enter_context(self._sandboxes(len(uploads)))
             self.digest = self.assignment.draw_cases()
             self.gradebook: Gradebook = stack.enter_context(open_gradebook(self.assignment))
             self.gradebook.enrol(roster)
-            numbers = {result.number: result.student for result in self.results if result.number}
-            by_student = identify(uploads, self.gradebook.students(), numbers)
-            self._warn()
+            self._move_to_roster_ids(roster)
+            enrolled = {student.id for student in roster}
+            directory = Directory(self.gradebook.students(), enrolled)
+            by_student = identify(uploads, directory, self.results.numbers())
+            self._warn_of_weak_isolation()
             self._grade(self._select(by_student), sandboxes)
-            return self._publish(by_student, {student.id for student in roster})
+            return self._publish(by_student, enrolled)
 
     def _uploads(self) -> contextlib.AbstractContextManager[list[Upload]]:
-        if self.request.submissions is None and not self.source.exists() and any(self.results):
+        if (
+            self.request.submissions is None
+            and not self.source.exists()
+            and self.results.by_student
+        ):
             return contextlib.nullcontext([])  # only to publish what was graded from elsewhere
         others = set(self.course.assignments()) - {self.assignment.name}
         return open_uploads(self.source, others)
 
     @contextlib.contextmanager
     def _sandboxes(self, n_uploads: int) -> Iterator[list[Sandbox]]:
-        modules = self.assignment.imported_modules()
+        modules = self.assignment.common_imports()
         hidden = plugin_packages()
         preload = [module for module in modules if module.partition(".")[0] not in hidden]
         folders = [self.course.root, self.source]
@@ -87,27 +90,49 @@ class Batch:
             sandboxes = [new_sandbox(settings) for _ in range(count)]
             for sandbox in sandboxes:
                 stack.callback(sandbox.close)
-                if not any(self.results):  # or else there may be nothing to grade
+                if not self.results.by_student:  # or else there may be nothing to grade
                     sandbox.start()
             yield sandboxes
 
-    def _warn(self) -> None:
+    def _move_to_roster_ids(self, roster: list[Student]) -> None:
+        """The result comes last: until it has moved, a new run does all this again."""
+        for old, new in newly_enrolled(self.results.numbers(), roster).items():
+            if new in self.results.by_student:
+                continue
+            self.gradebook.rename(old, new)
+            for step in ("autograded", "feedback"):
+                here, there = (
+                    self.course.folder(step, s, self.assignment.name) for s in (old, new)
+                )
+                if here.is_dir() and not there.exists():
+                    there.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.move(here, there)
+                    with contextlib.suppress(OSError):  # it holds other assignments
+                        here.parent.rmdir()
+            self.results.rename(old, new)
+            self._notify(f"{old} is {new} on the roster, and their marks have moved to that id.")
+
+    def _notify(self, notice: str) -> None:
+        """On the terminal now, and in the report."""
+        self.notices.append(notice)
+        self.tell(notice)
+
+    def _warn_of_weak_isolation(self) -> None:
         if problem := bubblewrap_problem():
-            self.notices.append(
+            self._notify(
                 f"Students' code is not isolated, because {problem}. It runs under limits, but can "
                 "read and change your files and use the network."
             )
         if plain := [c.name for _, c in self.assignment.questions if c.is_test and not c.check]:
-            self.notices.append(
+            self._notify(
                 f"These cells are ordinary tests, and not a `check`: {', '.join(plain)}. They run "
                 "in the student's process, where a determined student could fake a pass."
             )
-        for notice in self.notices:
-            self.tell(notice)
 
     def _select(self, by_student: dict[str, Upload]) -> dict[str, Upload]:
-        excluded = self.course.layout.student_id_exclude.split(",")
-        handed_in = {s: up for s, up in by_student.items() if up.files and s not in excluded}
+        handed_in = {s: up for s, up in by_student.items() if up.files and s not in self.excluded}
+        if self.request.force and not handed_in:
+            raise ValueError(f"{self.source} has no submission to regrade. Give --submissions.")
         for student in self.request.students:
             if student not in handed_in:
                 hint = suggest(student, list(handed_in)) if handed_in else "Give --submissions."
@@ -115,35 +140,24 @@ class Batch:
         return {student: handed_in[student] for student in self.request.students} or handed_in
 
     def _grade(self, uploads: dict[str, Upload], sandboxes: list[Sandbox]) -> None:
-        waiting: queue.Queue[Job | None] = queue.Queue()
-        finished: queue.Queue[Job | SandboxError] = queue.Queue()
-        for sandbox in sandboxes:
-            arguments = sandbox, waiting, finished
-            threading.Thread(target=self._work, args=arguments, daemon=True).start()
-        n_under_way = 0
         with tqdm(total=len(uploads), unit=" students", disable=not uploads, leave=False) as bar:
 
-            def collect(n_left: int) -> None:
-                nonlocal n_under_way
-                while n_under_way > n_left or not finished.empty():
-                    if isinstance(job := finished.get(), SandboxError):
-                        raise job
-                    self._store(job)
-                    n_under_way -= 1
-                    bar.update()
-
-            try:
+            def jobs() -> Iterator[Job]:
                 for student, upload in uploads.items():
-                    if (job := self._job_for(student, upload)) is None:
+                    if job := self._job_for(student, upload):
+                        yield job
+                    else:
                         bar.update()
-                        continue
-                    waiting.put(job)
-                    n_under_way += 1
-                    collect(2 * len(sandboxes))  # so that memory does not grow with the class
-                collect(0)
-            finally:
-                for _ in sandboxes:
-                    waiting.put(None)
+
+            def finish(job: Job) -> None:
+                if job.error is None:
+                    self._store(job)
+                else:
+                    self._store_failure(job.result, job.error)
+                bar.update()
+
+            grade_in_parallel(self.assignment, jobs(), sandboxes, finish)
+        self._log_errors()
 
     def _job_for(self, student: str, upload: Upload) -> Job | None:
         """None if the stored result still stands."""
@@ -156,29 +170,13 @@ class Batch:
             submission = submissions.understand(reader, self.assignment.masters)
             _read_timestamp(result, submission)
             return self.assignment.prepare(result, submission)
-        except Exception as error:
-            return Job(_failed(result, error), submissions.Submission(), {})
+        except Exception as error:  # one strange submission must not stop the class
+            return Job(result, error=error)
 
     def _is_current(self, new: Result) -> bool:
-        stored = self.results.load(new.student)
+        stored = self.results.by_student.get(new.student)
         folder = self.course.folder("autograded", new.student, self.assignment.name)
         return stored is not None and stored.digest == new.digest and folder.is_dir()
-
-    def _work(
-        self,
-        sandbox: Sandbox,
-        waiting: queue.Queue[Job | None],
-        finished: queue.Queue[Job | SandboxError],
-    ) -> None:
-        while (job := waiting.get()) is not None:
-            try:
-                self.assignment.grade(job, sandbox)
-                sandbox.forget_student()
-            except SandboxError as error:  # it would be the same for everyone
-                return finished.put(error)
-            except Exception as error:
-                job = dataclasses.replace(job, result=_failed(job.result, error))
-            finished.put(job)
 
     def _store(self, job: Job) -> None:
         """The result comes last: until it is there, a new run grades this student again."""
@@ -190,33 +188,60 @@ class Batch:
         for file, content in job.submission.exchange_files.items():
             _write(folder / file, content)
             _write(self.course.folder("feedback", result.student, name) / file, content)
-        self.gradebook.record(result, self.results.load(result.student))
+        self.gradebook.record(result, self.results.by_student.get(result.student))
         self.results.save(result)
         self.fresh.add(result.student)
 
+    def _store_failure(self, result: Result, error: Exception) -> None:
+        """An earlier mark for the same files stands. Without a digest, the next run tries again."""
+        traceback.clear_frames(error.__traceback__)  # or they would keep the submission in memory
+        self.errors[result.student] = error
+        earlier = self.results.by_student.get(result.student)
+        if earlier is None or not earlier.is_of_the_same_files(result):
+            failed = Result(student=result.student, number=result.number, status=Status.NOT_GRADED)
+            failed.flags.append(_failure_remark(error))
+            self._store(Job(failed))
+
+    def _log_errors(self) -> None:
+        if self.errors:
+            log = self.folder / "errors.txt"
+            entries = [
+                f"{s}:\n{''.join(traceback.format_exception(e))}" for s, e in self.errors.items()
+            ]
+            _write(log, "\n".join(entries).encode(errors="replace"))
+            self._notify(f"The grader failed on {len(entries)} of the submissions: see {log}.")
+
     def _publish(self, uploads: dict[str, Upload], roster: set[str]) -> ClassSummary:
         summary = ClassSummary(self.assignment)
-        students = {student.id for student in self.gradebook.students()}.union(uploads)
-        students.update(result.student for result in self.results)
-        for student in sorted(
-            students.difference(self.course.layout.student_id_exclude.split(","))
-        ):
-            has_files = student in uploads and bool(uploads[student].files)
+        students = {s.id for s in self.gradebook.students()}.union(uploads, self.results.by_student)
+        n_outdated = 0
+        for student in sorted(students - self.excluded):
             remarks = ["Not on the roster."] if roster and student not in roster else []
-            if (result := self.results.load(student)) is None:
+            if (result := self.results.by_student.get(student)) is None:
+                has_files = student in uploads and bool(uploads[student].files)
                 status = Status.NOT_GRADED if has_files else Status.NOT_HANDED_IN
                 summary.add(Result(student=student, status=status), None, remarks)
                 continue
             if student not in self.fresh:
                 self.gradebook.record(result, result)  # in case `nbgrader autograde` has been run
+                if student in self.errors:
+                    remarks += [_failure_remark(self.errors[student]), "The earlier mark stands."]
             if result.digest and not result.digest.startswith(self.digest):
                 remarks.append("Graded before the assignment or the limits changed.")
+                n_outdated += 1
             standing = self.gradebook.standing(student)
+            if standing.is_all_marked_by_hand:  # as for work that came as a PDF
+                result = result.model_copy(update={"status": Status.GRADED})
             summary.add(result, standing, remarks)
             folder = self.course.folder("feedback", student, self.assignment.name)
             for master in self.assignment.masters:
                 page = feedback_page(self.assignment, master, result, standing)
                 _write(folder / f"{master.name}.html", page)
+        if n_outdated:
+            self._notify(
+                f"{n_outdated} of the marks date from before the assignment or the limits changed. "
+                "To regrade those students, give their files with --submissions."
+            )
         _write(self.folder / "grades.csv", summary.csv())
         _write(self.folder / "report.html", summary.page(self.notices))
         return summary
@@ -231,14 +256,8 @@ def _read_timestamp(result: Result, submission: submissions.Submission) -> None:
             del submission.exchange_files["timestamp.txt"]
 
 
-def _failed(result: Result, error: Exception) -> Result:
-    """With no digest, so that the next run tries again."""
-    return Result(
-        student=result.student,
-        number=result.number,
-        status=Status.NOT_GRADED,
-        flags=[f"The grader failed on this submission: {error!a:.300}"],
-    )
+def _failure_remark(error: Exception) -> str:
+    return f"The grader failed on this submission: {error!a:.300}"
 
 
 def _write(path: Path, content: bytes) -> None:

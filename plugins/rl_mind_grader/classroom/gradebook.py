@@ -1,8 +1,8 @@
 """nbgrader's gradebook. Automatic scores are ours to write; manual ones are only ever read."""
 
 import contextlib
+import logging
 import os
-import sysconfig
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from nbgrader import api, preprocessors
 from nbgrader.utils import parse_utc
 from sqlalchemy import event, exc
 
+from rl_mind.processes import environment_with_scripts
 from rl_mind_grader.classroom.assignment import Assignment
 from rl_mind_grader.classroom.master import Master
 from rl_mind_grader.classroom.results import Result, Status
@@ -44,24 +45,33 @@ class Standing:
         total = sum(entry.score or 0 for entry in self.entries.values())
         return round(max(0.0, total - self.late_penalty), 4)
 
+    @property
+    def n_unmarked(self) -> int:
+        return sum(entry.score is None for entry in self.entries.values())
+
+    @property
+    def is_all_marked_by_hand(self) -> bool:
+        return all(entry.is_manual and not entry.needs_review for entry in self.entries.values())
+
 
 @contextlib.contextmanager
 def open_gradebook(assignment: Assignment) -> Iterator["Gradebook"]:
     layout = assignment.course.layout
     # A new gradebook runs the program `alembic`, and this environment may not be activated.
-    scripts, path = sysconfig.get_path("scripts"), os.environ.get("PATH", "")
-    if scripts not in path.split(os.pathsep):
-        os.environ["PATH"] = os.pathsep.join([scripts, path])
+    os.environ["PATH"] = environment_with_scripts()["PATH"]
+    # On a failed write nbgrader logs a long traceback here, and then raises InvalidEntry.
+    log = logging.getLogger("tornado.application")
+    was_disabled, log.disabled = log.disabled, True
     try:
         with warnings.catch_warnings(action="ignore", category=exc.SAWarning):
             book = api.Gradebook(layout.db_url, layout.course_id)
             with book:
                 yield Gradebook(book, assignment)
-    except exc.DatabaseError as error:
-        raise RuntimeError(
-            f"the gradebook {layout.db_url} cannot be used: {error.orig}. "
-            "What was graded so far is kept."
-        ) from error
+    except (exc.DatabaseError, api.InvalidEntry) as error:
+        cause = getattr(error, "orig", error)
+        raise RuntimeError(f"the gradebook {layout.db_url} cannot be used: {cause}") from error
+    finally:
+        log.disabled = was_disabled
 
 
 class Gradebook:
@@ -81,26 +91,34 @@ class Gradebook:
         }
 
     def _register(self, master: Master) -> None:
-        """As `nbgrader generate_assignment` would, if that has not been run."""
-        try:
-            notebook = self.book.find_notebook(master.name, self.assignment.name)
-        except api.MissingEntry:
+        """As `nbgrader generate_assignment` would, if that has not been run or was cut short."""
+        notebook = self._notebook(master)
+        saved = {cell.name for cell in notebook.source_cells} if notebook else set()
+        wanted = {cell.name for cell in master.cells if cell.is_answer or cell.is_fixed}
+        if (notebook is None or wanted - saved) and not self._submissions().first():
             copy = nbformat.reads(master.content.decode(), 4)
             resources = self._resources(master)
             for step in ("LockCells", "ClearSolutions", "ComputeChecksums", "SaveCells"):
                 step_class = getattr(preprocessors, step)
                 step_class(config=self.assignment.course.config).preprocess(copy, resources)
+            self.book.db.expire_all()  # those steps have a connection of their own
             return
-        cells = {cell.name: cell for cell in (*notebook.grade_cells, *notebook.task_cells)}
+        with_points = (*notebook.grade_cells, *notebook.task_cells) if notebook else ()
+        cells = {cell.name: cell for cell in with_points}
         for question in master.questions:
             if question.name not in cells:
                 raise ValueError(
-                    f"the question {question.name!r} of {master.name} is not in the gradebook. "
-                    f"Run `nbgrader generate_assignment {self.assignment.name} --force`; nbgrader "
-                    "allows new questions only before anything has been graded."
+                    f"the question {question.name!r} of {master.name} is new, and nbgrader allows "
+                    "no new question once anyone has been graded. Take it out, or put it in an "
+                    "assignment of its own."
                 )
             cells[question.name].max_score = question.points
         self.book.db.commit()
+
+    def _notebook(self, master: Master) -> Any:
+        with contextlib.suppress(api.MissingEntry):
+            return self.book.find_notebook(master.name, self.assignment.name)
+        return None
 
     def _resources(self, master: Master, student: str = ".") -> Any:
         names = {"notebook": master.name, "assignment": self.assignment.name, "student": student}
@@ -118,6 +136,14 @@ class Gradebook:
                 self.book.db.add(api.Student(**details))
             elif details.items() - vars(known[student.id]).items():
                 self.book.db.query(api.Student).filter_by(id=student.id).update(details)
+        self.book.db.commit()
+
+    def rename(self, old: str, new: str) -> None:
+        """Give `old`'s submission, manual marks and all, to the enrolled student `new`."""
+        if self._submission(new) is None:
+            self._of(api.SubmittedAssignment, self._submission(old)).update({"student_id": new})
+        if not self.book.db.query(api.SubmittedAssignment.id).filter_by(student_id=old).first():
+            self._of(api.Student, old).delete()
         self.book.db.commit()
 
     def record(self, result: Result, earlier: Result | None) -> None:
@@ -176,9 +202,12 @@ class Gradebook:
 
     # These ask for columns and not for nbgrader's objects, which add up every score as they load.
 
-    def _submission(self, student: str) -> Any:
+    def _submissions(self) -> Any:
         ids = self.book.db.query(api.SubmittedAssignment.id)
-        return ids.filter_by(assignment_id=self.assignment_id, student_id=student).scalar()
+        return ids.filter_by(assignment_id=self.assignment_id)
+
+    def _submission(self, student: str) -> Any:
+        return self._submissions().filter_by(student_id=student).scalar()
 
     def _rows(self, table: Any, submission: str) -> list[Any]:
         rows = self.book.db.query(*table.__table__.columns).select_from(table)

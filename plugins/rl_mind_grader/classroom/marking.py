@@ -1,5 +1,6 @@
 """Marking one question: run the student's code in a sandbox, and judge it out here."""
 
+import ast
 import dataclasses
 import itertools
 import re
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from rl_mind_grader.answer_key import AnswerKey
 from rl_mind_grader.classroom.master import MasterCell
 from rl_mind_grader.classroom.restoring import Restored
-from rl_mind_grader.classroom.statements import Code, Statement, needed_statements
+from rl_mind_grader.classroom.statements import DEFINITIONS, Code, Statement, needed_statements
 from rl_mind_grader.report import Report
 from rl_mind_grader.running import NOT_WRITTEN, Failure
 from rl_mind_grader.sandbox.remote import StudentProcess
@@ -50,7 +51,7 @@ def program_for(test: MasterCell, notebook: Restored) -> Program:
     # Only the instructor's own version of a test ever runs.
     cells = [Code("") if place and place.is_test else cell.code for place, cell in notebook.cells]
     names = {test.check[1]} if test.check else _names_used(test.original.code)
-    steps = needed_statements(cells, names, places.index(test))
+    steps = needed_statements(cells, names, places.index(test), _namesakes(notebook, names))
 
     # An answer cell's other imports run too, since the student should hear if one fails.
     answers = [n for n, place in enumerate(places) if place and names.intersection(place.functions)]
@@ -65,6 +66,25 @@ def program_for(test: MasterCell, notebook: Restored) -> Program:
         ):
             program.errors.append(f"a cell could not be run: {code.error}")
     return program
+
+
+def _namesakes(notebook: Restored, names: set[str]) -> set[tuple[int, int]]:
+    """Where the instructor's own cells, such as a demonstration, reuse the name of an answer."""
+    places = notebook.master.cells
+    asked = names.intersection(name for place in places for name in place.functions)
+    given = {
+        ast.dump(statement.node)
+        for place in places
+        for statement in (() if place.is_answer else place.released.code.statements)
+        if statement.binds & asked
+        if statement.is_import or isinstance(statement.node, DEFINITIONS)
+    }
+    return {
+        (n, k)
+        for n, (place, cell) in enumerate(notebook.cells if given else ())
+        for k, statement in enumerate(() if place and place.is_answer else cell.code.statements)
+        if statement.binds & asked and ast.dump(statement.node) in given
+    }
 
 
 def _names_used(code: Code) -> set[str]:

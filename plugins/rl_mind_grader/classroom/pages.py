@@ -12,6 +12,7 @@ from rl_mind_grader.classroom.assignment import Assignment
 from rl_mind_grader.classroom.gradebook import Standing
 from rl_mind_grader.classroom.master import Master
 from rl_mind_grader.classroom.results import Result, Status
+from rl_mind_grader.report import Report
 from rl_mind_grader.running import NOT_WRITTEN
 
 TEMPLATES = jinja2.Environment(
@@ -68,8 +69,7 @@ class ClassSummary:
                 if entry.is_manual and entry.needs_review:
                     remarks.append(f"{column} has changed since it was marked by hand.")
                 if (report := result.mark(*question).report) is not None and not report.passed:
-                    kind = "(not written)" if NOT_WRITTEN in report.explanation else "(other)"
-                    self.mistakes[report.exercise, report.mistake or kind].append(result.student)
+                    self.mistakes[report.exercise, _kind_of_mistake(report)].append(result.student)
         numbers = map(number, (total, self.assignment.max_score, *scores.values()))
         self.rows.append([result.student, result.status, *numbers])
         if remarks or result.status != Status.GRADED:
@@ -91,8 +91,18 @@ class ClassSummary:
             if cell.check
         }
         commonest = sorted(self.mistakes.items(), key=lambda item: (-len(item[1]), item[0]))
+        urgency = [Status.UNREADABLE, Status.NOT_GRADED, Status.GRADED, Status.NOT_HANDED_IN]
+        self.attention.sort(key=lambda row: urgency.index(row[1]))
         context: dict[str, Any] = {"hints": hints, "commonest": commonest, "notices": notices}
         return TEMPLATES.get_template("report.html").render(**vars(self), **context).encode()
+
+
+def _kind_of_mistake(report: Report) -> str:
+    if report.mistake:
+        return report.mistake
+    if NOT_WRITTEN in report.explanation:
+        return "(not written)"
+    return "(timed out)" if "timed out" in report.explanation else "(other)"
 
 
 def _as_text(field: str) -> str:

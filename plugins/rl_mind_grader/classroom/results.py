@@ -2,7 +2,7 @@
 
 import enum
 import json
-from collections.abc import Iterator
+import unicodedata
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -54,26 +54,44 @@ class Result(BaseModel):
     def mark(self, notebook: str, question: str) -> Mark:
         return self.marks.get(notebook, {}).get(question, Mark())
 
+    def is_of_the_same_files(self, other: "Result") -> bool:
+        return self.digest.partition(":")[2] == other.digest.partition(":")[2] != ""
+
 
 class Results:
+    """An assignment's results, read once. Only the holder of its lock may make one."""
+
     def __init__(self, folder: Path):
         self.folder = folder
+        stored = filter(None, map(_read, sorted(folder.glob("*.json"))))
+        self.by_student = {result.student: result for result in stored}
 
     def save(self, result: Result) -> None:
-        with atomic_write(self.folder / f"{result.student}.json") as file:
+        with atomic_write(self._path(result.student)) as file:
             file.write(result.model_dump_json(indent=1).encode() + b"\n")
+        self.by_student[result.student] = result
 
-    def load(self, student: str) -> Result | None:
-        """None if there is none, or it is damaged: the student is then graded again."""
-        path = self.folder / f"{student}.json"
-        try:
-            stored = json.loads(path.read_bytes())
-            if stored["version"] > VERSION:
-                raise RuntimeError(f"{path} was written by a newer rl-mind. Upgrade yours.")
-            return Result.model_validate(stored)
-        except (FileNotFoundError, ValueError, LookupError, TypeError):
-            return None
+    def rename(self, old: str, new: str) -> None:
+        self._path(old).replace(self._path(new))
+        self.save(self.by_student.pop(old).model_copy(update={"student": new}))
 
-    def __iter__(self) -> Iterator[Result]:
-        paths = sorted(self.folder.glob("*.json"))
-        return filter(None, (self.load(path.stem) for path in paths))
+    def numbers(self) -> dict[str, str]:
+        """The id that each of a learning platform's numbers has been graded under."""
+        return {result.number: s for s, result in self.by_student.items() if result.number}
+
+    def _path(self, student: str) -> Path:
+        return self.folder / f"{student}.json"
+
+
+def _read(path: Path) -> Result | None:
+    """None if it is damaged: the student is then graded again."""
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["version"] > VERSION:
+            raise RuntimeError(f"{path} was written by a newer rl-mind. Upgrade yours.")
+        # The file's name decides, so that one step renames a result. macOS may decompose it.
+        student = unicodedata.normalize("NFC", path.stem)
+        is_renamed = student != unicodedata.normalize("NFC", stored["student"])
+        return Result.model_validate(stored | {"student": student} if is_renamed else stored)
+    except (ValueError, LookupError, TypeError):
+        return None

@@ -1,16 +1,13 @@
-"""Who is in the class, from a spreadsheet's CSV; and which of them an upload belongs to."""
+"""Who is in the class, from a spreadsheet's CSV."""
 
 import csv
 import io
 import re
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from rl_mind_grader.classroom.notebooks import decode_text
-from rl_mind_grader.classroom.uploads import Upload
 
 MAX_BYTES = 20_000_000
 MAX_ID_BYTES = 128
@@ -79,7 +76,7 @@ def _table(text: str) -> tuple[dict[str, int], int, list[tuple[int, list[str]]]]
 
 
 def _columns(row: list[str]) -> dict[str, int]:
-    headers = [_letters(field) for field in row]
+    headers = [letters(field) for field in row]
     columns: dict[str, int] = {}
     for field, names in HEADERS.items():
         free = [headers.index(name) for name in names.split() if name in headers]
@@ -103,50 +100,6 @@ def folder_name(name: str) -> str:
     return safe.encode()[:MAX_ID_BYTES].decode(errors="ignore") or "_"
 
 
-def _letters(text: str) -> str:
+def letters(text: str) -> str:
+    """Without case, accents, spaces or punctuation."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
-
-
-def identify(
-    uploads: Iterable[Upload], students: Iterable[Student], earlier: Mapping[str, str]
-) -> dict[str, Upload]:
-    """Give each upload a student's id: an enrolled student's, if exactly one fits.
-
-    `earlier` maps an export's numbers to the ids that they have had before, so that a namesake
-    who hands in later takes nobody's place.
-    """
-    known: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for student in students:
-        first, last = student.first_name or "", student.last_name or ""
-        known["id", student.id].add(student.id)
-        known["nearly", student.id.casefold().lstrip("0")].add(student.id)  # as Excel leaves it
-        for number in (student.id, student.lms_user_id or ""):
-            known["number", number.removeprefix("Participant ")].add(student.id)
-        for name in (first + last, last + first, student.id):
-            known["name", _letters(name)].add(student.id)
-
-    uploads = list(uploads)
-    names = Counter(_letters(upload.name) for upload in uploads)
-    spelled = {upload.name for upload in uploads}
-    identified: dict[str, Upload] = {}
-    taken = {student.casefold() for student in earlier.values()}
-    used: set[str] = set()
-    for upload in uploads:
-        if upload.number:
-            is_alone = names[_letters(upload.name)] == 1
-            by_name = known["name", _letters(upload.name)] if is_alone else set()
-            fits = [known["number", upload.number], by_name]
-            fallback = upload.name if is_alone else f"{upload.name}_{upload.number}"
-        else:
-            nearly = known["nearly", upload.name.casefold().lstrip("0")] - spelled
-            fits, fallback = [known["id", upload.name], nearly], upload.name
-        chosen = next((min(fit) for fit in fits if len(fit) == 1), folder_name(fallback))
-        if upload.number in earlier:
-            chosen = earlier[upload.number]
-        elif upload.number and chosen.casefold() in taken:
-            chosen = folder_name(f"{upload.name[:60]}_{upload.number}")
-        while chosen.casefold() in used:  # "Ann" and "ann" are one folder on macOS
-            chosen += "_"
-        used.add(chosen.casefold())
-        identified[chosen] = upload
-    return identified

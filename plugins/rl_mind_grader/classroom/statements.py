@@ -9,7 +9,7 @@ import functools
 import re
 import symtable
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -111,8 +111,37 @@ def _is_unwritten(definition: ast.stmt) -> bool:
     return len(body) == 1 and ast.unparse(body[0]).startswith("raise NotImplementedError")
 
 
+def imported_modules(nodes: Iterable[ast.stmt]) -> Iterator[str]:
+    """Anywhere within them. `from a import b` gives "a.b" too, since `b` may be a module."""
+    for node in (inner for outer in nodes for inner in ast.walk(outer)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def statements_imported(nodes: Iterable[ast.stmt], files: Mapping[str, str]) -> list[ast.stmt]:
+    """Those of the modules among `files` (source by path) that `nodes` import, at any remove."""
+    unread = {
+        path.removesuffix(".py").replace("/", ".").removesuffix(".__init__"): source
+        for path, source in files.items()
+    }
+    found: list[ast.stmt] = []
+    pending = list(imported_modules(nodes)) if files else []
+    while pending:
+        if (source := unread.pop(pending.pop(), None)) is not None:
+            statements = [statement.node for statement in parse(source).statements]
+            found += statements
+            pending += imported_modules(statements)
+    return found
+
+
 def needed_statements(
-    cells: Sequence[Code], names: Iterable[str], n_before_test: int
+    cells: Sequence[Code],
+    names: Iterable[str],
+    n_before_test: int,
+    ignored: Container[tuple[int, int]],
 ) -> list[tuple[int, int]]:
     """(cell, statement) numbers, in the order to run them.
 
@@ -123,6 +152,7 @@ def needed_statements(
         (cell, number): statement
         for cell, code in enumerate(cells)
         for number, statement in enumerate(code.statements)
+        if (cell, number) not in ignored
     }
     chosen: set[tuple[int, int]] = set()
     pending, seen = {"*", *names}, set()

@@ -14,6 +14,7 @@ from rl_mind_grader.classroom.uploads import Reader, Upload
 EXCHANGE_FILES = ("timestamp.txt", "submission_secret.txt")  # from `nbgrader submit`
 MAX_MODULES, MAX_MODULE_BYTES = 50, 1_000_000
 MAX_NOTEBOOKS = 100
+SAME_TIME_SECONDS = 60  # files that were copied or uploaded together
 
 
 @dataclass
@@ -66,12 +67,9 @@ def understand(reader: Reader, masters: list[Master]) -> Submission:
         if not copies:
             submission.notes.append(f"No file is a copy of {master.name}.ipynb.")
             continue
-        path = max(copies, key=lambda path: _merit(path, copies[path]))
+        path, remarks = _choose(copies, reader.saved)
         submission.notebooks[master.name], submission.files[master.name] = copies[path], str(path)
-        if len(copies) > 1:
-            others = ", ".join(str(other) for other in copies if other != path)
-            submission.notes.append(f"Graded {path}, the most worked copy, and not {others}.")
-        submission.notes += copies[path].notes
+        submission.notes += remarks + copies[path].notes
         submission.modules |= _modules_beside(path, reader.contents)
 
     has_work = any(copy.worked for copy in submission.notebooks.values())
@@ -92,11 +90,38 @@ def _is_a_copy(copy: Restored) -> bool:
     return any(place in copy.found for place in asking) if asking else bool(copy.found)
 
 
-def _merit(path: PurePosixPath, copy: Restored) -> tuple[object, ...]:
-    """The most answers worked; then the released name; then "x (10)" before "x (9)"."""
+def _choose(
+    copies: dict[PurePosixPath, Restored], saved: dict[PurePosixPath, float]
+) -> tuple[PurePosixPath, list[str]]:
+    """The copy with most answers worked, and of several the newest; and notes that say so."""
+    work = {path: (len(copy.worked), len(copy.found)) for path, copy in copies.items()}
+    fullest = [path for path in copies if work[path] == max(work.values())]
+    latest = max(saved[path] for path in fullest)
+    newest = [path for path in fullest if saved[path] >= latest - SAME_TIME_SECONDS]
+    chosen = max(newest, key=lambda path: _merit_of_name(path, copies[path].master))
+
+    def answers(path: PurePosixPath) -> list[str]:
+        return [cell.source for _, cell in copies[path].cells]
+
+    passed_over: dict[str, list[str]] = {}
+    for path in copies:
+        if path not in fullest:
+            reason = "the most worked copy"
+        elif answers(path) == answers(chosen):
+            continue
+        else:
+            reason = "going by its name" if path in newest else "the newest copy"
+        passed_over.setdefault(reason, []).append(str(path))
+    return chosen, [
+        f"Graded {chosen}, {reason}, and not {', '.join(others)}."
+        for reason, others in passed_over.items()
+    ]
+
+
+def _merit_of_name(path: PurePosixPath, master: Master) -> tuple[object, ...]:
+    """The released name; then the outermost; then "x (10)" before "x (9)"."""
     numbers = [int(number) for number in re.findall(r"\d{1,9}", path.name)]
-    has_its_name = path.name == f"{copy.master.name}.ipynb"
-    return len(copy.worked), len(copy.found), has_its_name, -len(path.parts), numbers, str(path)
+    return path.name == f"{master.name}.ipynb", -len(path.parts), numbers, str(path)
 
 
 def _modules_beside(notebook: PurePosixPath, files: dict[PurePosixPath, bytes]) -> dict[str, bytes]:

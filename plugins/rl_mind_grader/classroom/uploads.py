@@ -9,10 +9,11 @@ import os
 import re
 import stat
 import tarfile
+import time
 import unicodedata
 import zipfile
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -34,10 +35,11 @@ CANVAS = re.compile(r"(?P<name>[^_]+)_((?i:late)_)?(?P<number>\d+)_(\d+|text|lin
 
 @dataclass(frozen=True, slots=True)
 class File:
-    """`path` is within the student's own folder."""
+    """`path` is within the student's own folder. `saved` is in seconds since 1970."""
 
     path: PurePosixPath
     open: Callable[[], IO[bytes]]
+    saved: float = 0.0
 
 
 @dataclass
@@ -82,7 +84,7 @@ def _by_student(files: Iterator[File], others: Collection[str]) -> list[Upload]:
         upload = uploads.setdefault((name, number), Upload(name, number))
         path = PurePosixPath(*rest)
         if path.parts and path.name != "?" and path.parts[0] not in others:
-            upload.files.append(File(path, file.open))
+            upload.files.append(replace(file, path=path))
     return sorted(uploads.values(), key=lambda upload: (upload.name, upload.number))
 
 
@@ -95,7 +97,7 @@ def _files_of_class(source: Path) -> Iterator[File]:
         files = _files_within(entry) if entry.is_dir() else iter([entry])
         for path in itertools.islice(files, MAX_FILES_PER_SUBMISSION + 1):
             relative = PurePosixPath(_tidy(path.relative_to(source).as_posix()))
-            yield File(relative, functools.partial(_open_plain_file, str(path)))
+            yield File(relative, functools.partial(_open_plain_file, str(path)), _saved_at(path))
 
 
 def _files_within(folder: Path) -> Iterator[Path]:
@@ -104,6 +106,13 @@ def _files_within(folder: Path) -> Iterator[Path]:
         folders[:] = sorted(name for name in folders if not _is_clutter(name))
         yield from (Path(parent, name) for name in sorted(names) if not _is_clutter(name))
     yield from (Path(error.filename, "?.ipynb") for error in unreadable)  # reading it says why
+
+
+def _saved_at(path: Path) -> float:
+    try:
+        return path.lstat().st_mtime
+    except OSError:  # reading it says why
+        return 0.0
 
 
 def _open_plain_file(path: str) -> IO[bytes]:
@@ -119,7 +128,8 @@ def _files_of_zip(archive: zipfile.ZipFile) -> Iterator[File]:
             with contextlib.suppress(UnicodeError):
                 name = name.encode("cp437").decode()
         if path := _inner_path(f"{name}?" if member.is_dir() else name):
-            yield File(path, functools.partial(archive.open, member))
+            saved = time.mktime((*member.date_time, 0, 0, -1))
+            yield File(path, functools.partial(archive.open, member), saved)
 
 
 def _inner_path(name: str) -> PurePosixPath | None:
@@ -137,7 +147,7 @@ def _unwrapped(files: list[File], zip_name: str) -> list[File]:
     is_export = any(MOODLE.fullmatch(parts[0]) or CANVAS.fullmatch(parts[0]) for parts in inner)
     if not (is_export or len(folders) > 1 or top in (zip_name, "submitted", "submissions")):
         return files
-    return [File(file.path.relative_to(top), file.open) for file in files if file.path.parts[1:]]
+    return [replace(f, path=f.path.relative_to(top)) for f in files if f.path.parts[1:]]
 
 
 def _is_clutter(name: str) -> bool:
@@ -155,6 +165,7 @@ class Reader:
     def __init__(self, is_wanted: Callable[[PurePosixPath], bool]):
         self.is_wanted = is_wanted
         self.contents: dict[PurePosixPath, bytes] = {}
+        self.saved: dict[PurePosixPath, float] = {}
         self.problems: dict[PurePosixPath, str] = {}
         self.n_bytes = self.n_files = 0
 
@@ -170,7 +181,7 @@ class Reader:
                 if is_archive:
                     self._read_archive(self._content(file.open), path, depth + 1)
                 elif self.is_wanted(path):
-                    self.contents[path] = self._content(file.open)
+                    self.contents[path], self.saved[path] = self._content(file.open), file.saved
             except Exception as error:  # each format has its own ways of being damaged
                 self.problems[path] = str(error)[:300] or type(error).__name__
 
@@ -201,7 +212,7 @@ class Reader:
             content = self._content(functools.partial(gzip.open, io.BytesIO(content)))  # type: ignore[arg-type]
         with tarfile.open(fileobj=io.BytesIO(content), mode="r:") as tar:
             files = (
-                File(inner, functools.partial(tar.extractfile, member))  # type: ignore[arg-type]
+                File(inner, functools.partial(tar.extractfile, member), member.mtime)  # type: ignore[arg-type]
                 for member in tar
                 if member.isreg() and (inner := _inner_path(member.name))
             )

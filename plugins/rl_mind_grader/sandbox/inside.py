@@ -85,10 +85,12 @@ class Worker:
             except Failure as failure:
                 self.channel.send(["failed", str(failure)])
 
-    def write_files(self, files: dict[str, str]) -> None:
-        for name, content in files.items():
+    def write_file(self, name: str, content: str) -> None:
+        try:
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_bytes(base64.b64decode(content))
+        except OSError as error:
+            raise Failure(str(error)) from error
 
     def run(self, cell: str, source: str, statements: list[int]) -> list[str]:
         """Run these of a cell's top-level statements, and describe each that fails."""

@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -12,11 +13,13 @@ import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import entry_points
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from rl_mind.course import material_directory
 from rl_mind.processes import start_process
 from rl_mind_grader import isolation
+from rl_mind_grader.isolation import SCRATCH, SCRATCH_BYTES
 
 STARTUP_SECONDS = 300
 VISIBLE_PACKAGES = ("rl_mind", "rl_mind_grader")
@@ -48,6 +51,16 @@ def _folders_of(packages: Sequence[str]) -> list[Path]:
     return [Path(f) for spec in specs if spec for f in spec.submodule_search_locations or ()]
 
 
+def _require_scratch_space() -> None:
+    """Without bubblewrap a student's files go on the real disk. If it is full, right code fails."""
+    folder = tempfile.gettempdir()
+    if shutil.disk_usage(folder).free < SCRATCH_BYTES:
+        raise SandboxError(
+            f"the disk is nearly full at {folder}, where students' code needs "
+            f"{SCRATCH_BYTES // 2**20} MiB. Free some space, and run this again."
+        )
+
+
 class ForkingSandbox:
     """One server, so one question at a time."""
 
@@ -55,14 +68,15 @@ class ForkingSandbox:
         self.settings = settings
         self.in_bubblewrap = isolation.bubblewrap_problem() is None
         self.server: subprocess.Popen[bytes] | None = None
-        self.is_nested: bool | None = None
+        self.is_nested: bool | None = None  # None until the server has answered
+        self.is_interrupted = False
 
     def start(self) -> None:
         """Returns at once. The server dies with the thread that called this."""
         visible = _folders_of(VISIBLE_PACKAGES)
         hidden = [*self.settings.hidden_folders, *_folders_of(plugin_packages())]
         hidden += [material_directory() / "assignments", material_directory() / "course"]
-        jail = isolation.bubblewrap(visible, hidden, "/scratch") if self.in_bubblewrap else []
+        jail = isolation.bubblewrap(visible, hidden, SCRATCH) if self.in_bubblewrap else []
         path = [*map(str, isolation.library_folders()), *(str(f.parent) for f in visible)]
         code = f"import sys; sys.path += {path!r}; from {__package__}.server import main; main()"
         settings = {
@@ -75,7 +89,7 @@ class ForkingSandbox:
         self.control, theirs = socket.socketpair()
         self.control.settimeout(STARTUP_SECONDS)
         self.log = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the server)
-        home = "/scratch" if self.in_bubblewrap else tempfile.gettempdir()
+        home = SCRATCH if self.in_bubblewrap else tempfile.gettempdir()
         with theirs:
             self.server = subprocess.Popen(
                 [*jail, sys.executable, "-P", "-c", code, json.dumps(settings)],
@@ -91,7 +105,12 @@ class ForkingSandbox:
     @contextlib.contextmanager
     def process(self) -> Iterator[socket.socket]:
         """A connection to a new process, which is gone when the block ends."""
-        self._wait_for_server()
+        if not self.in_bubblewrap:
+            _require_scratch_space()
+        if not self.is_interrupted:
+            self._wait_for_server()
+        if self.is_interrupted:  # perhaps while there was no server to tell
+            raise SandboxError("grading was interrupted")
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
@@ -99,14 +118,21 @@ class ForkingSandbox:
             try:
                 yield ours
             finally:
-                try:
-                    self.control.settimeout(30)
-                    self.control.sendall(b"-")
-                    has_ended = self.control.recv(1) == b"."
-                except OSError:
-                    has_ended = False
-                if not has_ended:  # without bubblewrap, a student's code can kill the server
+                if not (server_lives := self._end_process()):
                     self.close()
+        if not self.in_bubblewrap:
+            _require_scratch_space()
+        elif not server_lives:  # from inside bubblewrap, no student can have done that
+            raise RuntimeError("the sandbox was killed from outside, or stopped answering")
+
+    def _end_process(self) -> bool:
+        """Whether the server confirms it."""
+        try:
+            self.control.settimeout(30)
+            self.control.sendall(b"-")
+            return self.control.recv(1) == b"."
+        except OSError:
+            return False
 
     def _wait_for_server(self) -> None:
         if self.server is None or (self.is_nested is not None and self.server.poll() is not None):
@@ -128,6 +154,13 @@ class ForkingSandbox:
         if self.in_bubblewrap and self.is_nested is False:
             self.close()
 
+    def interrupt(self) -> None:
+        """From another thread: end the question that is under way, and refuse any more."""
+        self.is_interrupted = True
+        if self.server is not None:
+            with contextlib.suppress(OSError):
+                self.control.shutdown(socket.SHUT_RDWR)
+
     def close(self) -> None:
         if (server := self.server) is not None:
             self.server = None
@@ -147,6 +180,8 @@ class SpawningSandbox:
 
     def __init__(self, settings: Settings):
         self.settings = settings
+        self.child: BaseProcess | None = None
+        self.is_interrupted = False
 
     def start(self) -> None:
         pass
@@ -155,19 +190,28 @@ class SpawningSandbox:
     def process(self) -> Iterator[socket.socket]:
         from rl_mind_grader.sandbox.inside import serve
 
+        _require_scratch_space()
         ours, theirs = socket.socketpair()
         with ours, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             arguments = theirs, folder, plugin_packages(), 2 * self.settings.memory_bytes
             with theirs, self._starting:
-                child = start_process(serve, *arguments, daemon=True)
+                child = self.child = start_process(serve, *arguments, daemon=True)
             try:
+                if self.is_interrupted:  # perhaps while there was no child to kill
+                    raise SandboxError("grading was interrupted")
                 yield ours
             finally:
                 child.kill()
                 child.join()
+        _require_scratch_space()
 
     def forget_student(self) -> None:
         pass
+
+    def interrupt(self) -> None:
+        self.is_interrupted = True
+        if self.child is not None:
+            self.child.kill()
 
     def close(self) -> None:
         pass

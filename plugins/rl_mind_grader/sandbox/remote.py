@@ -43,8 +43,12 @@ class StudentProcess:
         self.room = 10 * MAX_NUMBERS
 
     def write_files(self, files: dict[str, bytes]) -> None:
+        """None of the student's code has run yet, so a failure here must not cost them marks."""
         for name, content in files.items():
-            self._ask("write_files", {name: base64.b64encode(content).decode()})
+            try:
+                self._ask("write_file", name, base64.b64encode(content).decode())
+            except Failure as failure:
+                raise RuntimeError(f"{name} could not be put in the sandbox: {failure}") from None
 
     def run(self, cell: str, source: str, statements: list[int]) -> list[str]:
         """What went wrong in these statements of the cell. Imports get longer than a call."""

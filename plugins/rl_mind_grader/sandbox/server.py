@@ -21,10 +21,9 @@ from pathlib import Path
 
 import torch
 
-from rl_mind_grader.isolation import SCRATCH_BYTES
+from rl_mind_grader.isolation import SCRATCH, SCRATCH_BYTES
 from rl_mind_grader.sandbox.inside import serve
 
-SCRATCH = "/scratch"
 MAX_PROCESSES = 24
 PR_SET_DUMPABLE = 4
 CAPABILITY_VERSION = 0x20080522
