@@ -161,8 +161,9 @@ class Designer(Algorithm[DesignerConfig]):
             share = min(limits.evaluations_per_design, stop_at - self.steps)
             polished, loss, spent = polish_design(self.judge, design, share, limits, self.rng)
             self.steps += spent
+            self.envs.scored += spent
             self.turns[design.topology(0)] = self.turns.get(design.topology(0), 0) + 1
-            self.hall.consider(polished, np.array([loss]), self.steps)
+            self.hall.consider(polished, np.array([loss]), self.envs.scored)
 
     def _most_deserving(self) -> Designs:
         turns = np.array([self.turns.get(entry.topology, 0) for entry in self.hall])

@@ -38,7 +38,7 @@ def require_known(what: str, given: Iterable[str], known: Sequence[str]) -> None
 def require_numbers(name: str, values: Any, *, minimum: float = 0) -> np.ndarray:
     """A float array, provided that every entry is at least `minimum` and fits in float32."""
     try:
-        array = np.array(values, dtype=np.float64)
+        array = np.asarray(values, np.float64).copy()
     except (TypeError, ValueError):
         raise ValueError(
             f"{name} must hold numbers in rows of one length, got {values!r}"

@@ -103,6 +103,8 @@ def build_ic(species_labels: Sequence[str], ic_spec: Any) -> IC:
     match ic_spec:
         case IC():
             return ic_spec
+        case {"species_labels": own_labels, "values": rows, "others": others}:  # from a checkpoint
+            return IC(own_labels, build_ic(own_labels, ("values", rows)).values, others)
         case str() if ic_spec == "zero":
             return build_ic(labels, ("constant", 0.0))
         case ("constant", value):

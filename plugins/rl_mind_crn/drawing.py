@@ -80,7 +80,9 @@ def draw_network(crn: "IOCRN", axes: Axes) -> None:
         bend = 0.25 * is_shared * (-1 if is_twin else 1)
         arrow = {"arrowstyle": "-|>", "connectionstyle": f"arc3,rad={bend}", "linewidth": 1.4}
         arrow |= {"patchA": boxes[start], "patchB": boxes[end], **ARROWS[kind]}
-        axes.annotate("", tuple(places[end]), tuple(places[start]), arrowprops=arrow, zorder=4)
+        ends = tuple(places[end]), tuple(places[start])
+        # Arrows stay inside the axes, and measuring them for the figure's layout is slow.
+        axes.annotate("", *ends, arrowprops=arrow, zorder=4, in_layout=False)
         if count > 1:
             dx, dy = places[end] - places[start]
             x, y = (places[start] + places[end] + bend * np.array([dy, -dx])) / 2

@@ -192,11 +192,12 @@ def test_the_budget_counts_every_candidate_polishing_included(monkeypatch):
 
 
 def test_the_policy_learns_and_random_search_does_not():
-    def medians(proposals):
+    def late_median_and_updates(proposals, epochs):
         settings = {"proposals": proposals, "batch_size": 64, "polish.evaluations_per_epoch": 0}
         settings |= {"agent.risk_scheduler.risk": 0.8, "agent.learning_rate": 3e-3}
-        session = Session("crn-reinforce", quick_task(), steps=64 * 70, overrides=settings)
+        session = Session("crn-reinforce", quick_task(), steps=64 * epochs, overrides=settings)
         history = Trainer(session, save=False).run(progress=False).history
-        return np.median([row["median"] for row in history[-10:]])
+        return np.median([row["median"] for row in history[-10:]]), session.algorithm.agent.updates
 
-    assert medians("policy") < 0.6 * medians("random")
+    baseline, updates = late_median_and_updates("random", 10)
+    assert updates == 0 and late_median_and_updates("policy", 70)[0] < 0.6 * baseline

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import math
 
 import numpy as np
 import pytest
@@ -19,43 +18,46 @@ from support import python
 TIMES = np.linspace(0, 20, 81)
 
 
-def by_radau(net, x0, times):
+def by_lsoda(net, x0, times):
     """From the reactions' labels, sharing no code with the solver."""
-    names = net.species_labels
+    number = net.species_labels.index
+    reactions = [
+        (r.rate, [*map(number, r.reactant_labels)], [*map(number, r.product_labels)])
+        for r in net.reactions
+    ]
 
     def derivative(t, x):
-        level, change = dict(zip(names, x, strict=True)), dict.fromkeys(names, 0.0)
-        for reaction in net.reactions:
-            flux = reaction.rate * math.prod(level[name] for name in reaction.reactant_labels)
-            for name in reaction.reactant_labels:
-                change[name] -= flux
-            for name in reaction.product_labels:
-                change[name] += flux
-        return list(change.values())
+        levels, change = x.tolist(), [0.0] * len(x)
+        for flux, reactants, products in reactions:
+            for i in reactants:
+                flux *= levels[i]
+            for i in reactants:
+                change[i] -= flux
+            for i in products:
+                change[i] += flux
+        return change
 
     def runaway(t, x):
         return max(x) - 1e4
 
     runaway.terminal = True
     span = times[0], times[-1]
-    result = solve_ivp(derivative, span, x0, "Radau", times, events=runaway, rtol=1e-8, atol=1e-11)
+    result = solve_ivp(derivative, span, x0, "LSODA", times, events=runaway, rtol=1e-9, atol=1e-13)
     assert result.success
     return np.pad(result.y, [(0, 0), (0, len(times) - len(result.t))], constant_values=1e4)
 
 
 @pytest.mark.parametrize(("order", "decades", "count"), [(2, 1, 24), (2, 3, 12), (3, 1, 8)])
-def test_random_networks_agree_with_radau(order, decades, count):
-    rng, library = (
-        np.random.default_rng(order + decades),
-        crn.ReactionLibrary(["A", "B", "C"], order),
-    )
+def test_random_networks_agree_with_lsoda(order, decades, count):
+    rng = np.random.default_rng(order + decades)
+    library = crn.ReactionLibrary(["A", "B", "C"], order)
     endings = set()
     for _ in range(count):
         indices, rates = rng.integers(1, len(library), 6), 10 ** rng.uniform(-decades, decades, 6)
         net = crn.IOCRN(map(library.reaction, indices, rates), "A", species=["A", "B", "C"])
         x0 = rng.uniform(0.1, 2, 3)
         net.simulate(ic=("values", [x0]), time_horizon=TIMES)
-        ours, expected = net.last_task_info["trajectories"][0], by_radau(net, x0, TIMES)
+        ours, expected = net.last_task_info["trajectories"][0], by_lsoda(net, x0, TIMES)
         np.testing.assert_allclose(ours, expected, rtol=2e-5, atol=1e-7, err_msg=str(net))
         assert ours.min() >= 0
         endings |= set(net.last_task_info["status"])
@@ -68,7 +70,7 @@ def test_robertsons_stiff_problem_takes_few_steps():
     times = np.array([0, 0.4, 40, 4e3, 4e5])
     net.simulate(ic=("values", [1, 0, 0]), time_horizon=times)
     ours = net.last_task_info["trajectories"][0]
-    np.testing.assert_allclose(ours, by_radau(net, [1, 0, 0], times), rtol=1e-5)
+    np.testing.assert_allclose(ours, by_lsoda(net, [1, 0, 0], times), rtol=1e-5)
     np.testing.assert_allclose(ours.sum(axis=0), 1, rtol=1e-12)
 
 

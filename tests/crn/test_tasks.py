@@ -267,6 +267,7 @@ REFUSED = {
     "needs params.'target'": lambda: task_with(u_values=[1]),
     "needs params.'u_values'": lambda: task_with(target=1),
     "'u_value'.*'u_values'": lambda: task_with(target=1, u_value=[1]),
+    "'taget'.*'target'": lambda: crn.make_reward_fn_with_overrides(quick_task(), taget=2),
     "'u_3' is not an input or a species": lambda: quick_task(target=lambda u_3: u_3),
     "target in the scenario.*finite": lambda: quick_task(target=math.nan),
     "target in.*division by zero": lambda: quick_task(target=lambda X_1: 1 / X_1),

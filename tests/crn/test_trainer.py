@@ -13,6 +13,7 @@ import torch
 
 import rl_mind_crn as crn
 from crn.helpers import ANTITHETIC, extended, quick_task, small_config, small_trainer, task_with
+from rl_mind.rendering import sliders
 from rl_mind.training import CheckpointError, read_checkpoint, write_checkpoint
 from rl_mind_crn import Configurator, widgets
 from rl_mind_crn.tasks.tutorials import TUTORIALS
@@ -190,6 +191,24 @@ def test_a_function_is_not_stored_and_another_task_rescores_the_hall():
     assert [entry.loss for entry in hall] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    "conditions",
+    [
+        {"ic": crn.build_ic(["X_3", "X_2", "X_1"], ("values", [3, 2, 1]))},
+        {"u_values": torch.tensor([1.0, 2.0])},
+    ],
+    ids=["initial states in another order", "a tensor"],
+)
+def test_conditions_come_back_from_a_checkpoint_as_they_were_given(conditions):
+    trainer = small_trainer(quick_task(**conditions))
+    trainer.sample(2, 1, **conditions)
+    trainer.run(1, "run.ckpt")
+    loaded = crn.load_session_and_trainer("run.ckpt")
+    for networks_of in (lambda t: [t.best_crn()], crn.Trainer.get_sampled_crns):
+        (ours,), (theirs,) = networks_of(loaded), networks_of(trainer)
+        np.testing.assert_equal(ours.last_task_info, theirs.last_task_info)
+
+
 def test_a_replaced_reward_function_is_used_and_is_asked_for_again():
     task = quick_task()
     task.compute_reward = lambda net: sum(reaction.rate for reaction in net.reactions)
@@ -271,6 +290,15 @@ def test_polishing_improves_the_hall():
     assert trainer.polish(200) < 0.9 * before and trainer.candidates_scored == 216
 
 
+def test_polished_and_drawn_designs_are_dated_by_one_clock():
+    trainer = small_trainer(polish=POLISHING, train={"hall_of_fame_size": 100})
+    for _ in range(2):
+        known, start = list(trainer.hall_of_fame), trainer.candidates_scored
+        trainer.step_epoch()
+        dates = [entry.found_at for entry in trainer.hall_of_fame if entry not in known]
+        assert start < min(dates) < max(dates) <= trainer.candidates_scored
+
+
 def test_the_command_line_trains_pauses_and_resumes():
     def result(*arguments):
         done = cli(*arguments, "--json")
@@ -342,14 +370,23 @@ def test_the_drawing_has_every_species_rate_and_arrow():
     assert labels == [""] * 5 + ["1 * u_1", "1 * u_2", "3", "7", "X_1", "X_2", "X_3", "×2"]
 
 
-def test_the_widgets_follow_their_sliders(trained):
-    net = extended(trained.s.crn_template, ANTITHETIC)
-    for widget, name, value in [
-        (widgets.explore_rates(net, trained.s.task), "3", 2),
-        (widgets.explore_hall(trained.hall_of_fame), "rank", 1),
-        (widgets.explore_risk(np.arange(1.0, 21)), "risk", 0.5),
-    ]:
-        before = widget.image.value
-        widget.sliders[name].value = value
-        assert widget.image.value != before
-    assert net.reactions[3].rate == 1
+def test_the_widgets_follow_their_sliders(trained, monkeypatch):
+    task, hall = trained.s.task, trained.hall_of_fame
+    net = extended(task.template_crn, ANTITHETIC)
+    rates, risk = widgets.explore_rates(net, task), widgets.explore_risk(np.arange(1.0, 21))
+    assert all(widget.image.value[1:4] == b"PNG" for widget in (rates, risk))
+
+    shown = []  # from here on, the figures themselves: making a picture of one is slow
+    monkeypatch.setattr(sliders, "as_png", lambda figure: shown.append(figure) or b"")
+
+    def titles_after(widget, slider, value):
+        widget.sliders[slider].value = value
+        return [axes.get_title() for axes in shown.pop().axes]
+
+    loss, _ = task.compute_reward(
+        extended(task.template_crn, {**ANTITHETIC, "X_3 -> X_2 + X_3": 2})
+    )
+    assert f"loss {loss:.3g}" in titles_after(rates, "3", 2) and net.reactions[3].rate == 1
+    assert f"loss {hall[3].loss:.3g}" in titles_after(widgets.explore_hall(hall), "rank", 3)
+    assert f"{hall[3].loss:.3g}" != f"{hall[0].loss:.3g}"
+    assert "The batch, and its elite of 10" in titles_after(risk, "risk", 0.5)

@@ -98,6 +98,7 @@ class ParallelEnvironments:
         self.n_cpus = require_count("n_cpus", n_cpus)
         self.hall_of_fame = HallOfFame(require_count("hall_of_fame_size", hall_of_fame_size))
         self.scored = 0
+        """Candidates so far, polishing included. It dates the entries of the hall of fame."""
         self.reset()
 
     def reset(self, n_episodes: int | None = None) -> None:

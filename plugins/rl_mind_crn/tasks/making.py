@@ -85,9 +85,12 @@ def make_reward_fn_with_overrides(
         if given.get(short) is not None:
             given[long] = given.pop(short)
     overrides = {key: value for key, value in given.items() if value is not None}
-    if grid := {key: overrides.pop(key) for key in ("t_f", "n_t") if key in overrides}:
+    handler = get_task_kind(task.kind)
+    check_keys(overrides, handler)
+    grid: dict[str, Any] = {key: overrides.pop(key) for key in ("t_f", "n_t") if key in overrides}
+    if grid:
         task = with_params(task, grid)
-    return get_task_kind(task.kind).make_reward_fn(task, overrides)
+    return handler.make_reward_fn(task, overrides)
 
 
 def reward_under(task: TaskSpec, conditions: Mapping[str, Any]) -> RewardFn:

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from rl_mind_crn.chemistry.library import build_MAK_library
 from rl_mind_crn.chemistry.network import IOCRN
 from rl_mind_crn.conditions import IC
@@ -15,8 +13,8 @@ from rl_mind_crn.tasks.spec import TaskSpec
 def plain(value: Any, left_out: list[str], where: str = "params") -> Any:
     """`value` as JSON can hold it. What it cannot hold is named in its place, and in `left_out`."""
     if isinstance(value, IC):
-        return ["values", value.values.tolist()]
-    if isinstance(value, np.ndarray | np.generic):
+        value = vars(value)  # with its labels, which may be in another order than the task's
+    if hasattr(value, "tolist"):  # an array or a tensor
         value = value.tolist()
     if isinstance(value, list | tuple | range):
         return [plain(item, left_out, where) for item in value]
