@@ -1,10 +1,10 @@
 """Does a real language model learn to call tools, and at what cost? Prints a Markdown table.
 
-    python benchmarks/agents_learning.py [--seeds 0 1 2] [--task tool-arithmetic-two-turn]
+    python benchmarks/agents_learning.py [--seeds 6 7 8] [--task tool-arithmetic-two-turn]
 
 Each run is a new `rl-mind train` process with the default preset, so its CPU time and peak memory
 include imports, validation, checkpoints, the final test and saving the model. The preset was tuned
-on seeds from 100 up. Accuracies are of one sample at temperature 1 for each question.
+on seeds 2-5 and from 100 up. Accuracies are of one sample at temperature 1 for each question.
 Needs Linux or macOS, and about 7 GB of free disk.
 """
 
@@ -50,7 +50,7 @@ def accuracies(task: str, seed: int, model: Path | None = None) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[6, 7, 8])
     parser.add_argument("--task", default="tool-arithmetic")
     arguments = parser.parse_args()
     task, all_met = arguments.task, True

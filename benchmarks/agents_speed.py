@@ -126,7 +126,7 @@ def main() -> None:
     parser.add_argument("--trl", action="store_true")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    overrides = {"train.device": "cpu"}
+    overrides = {"train.device": "cpu", "tasks_per_update": 4, "rollouts": 6}
     grpo = Session("grpo", "tool-arithmetic", seed=arguments.seed, overrides=overrides).algorithm
 
     sampling, episodes = timed(grpo.collect)

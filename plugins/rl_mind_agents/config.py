@@ -59,6 +59,8 @@ class GRPOConfig(core.AlgorithmConfig):
     """Tasks in each batch."""
     rollouts: Count = 8
     """Attempts at each task, which make its group."""
+    stuck_rollouts: Annotated[int, Field(ge=0, le=1024)] = 0
+    """More attempts at a task whose rollouts all fail, and mostly in the same way."""
     validation_rollouts: Count = 1
     """Attempts at each held-out task."""
     max_tokens: PositiveInt = 256

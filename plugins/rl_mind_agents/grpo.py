@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import itertools
 import random
 import statistics
 import warnings
@@ -25,6 +26,7 @@ from rl_mind_agents.learning.groups import (
     collect_reward_and_advantage_from_trajectory_groups,
     episode_metrics,
     group_episodes,
+    is_stuck,
 )
 from rl_mind_agents.learning.update import accumulate_gradient, learning_rate_factor
 from rl_mind_agents.model.policy import LanguageModel
@@ -62,8 +64,9 @@ class GRPO(Algorithm[GRPOConfig]):
     def step(self) -> Metrics:
         config = self.config
         episodes = self.collect()
-        groups = group_episodes(episodes, config.filter)
-        metrics = episode_metrics(episodes)
+        extra = self.try_harder(episodes)
+        groups = group_episodes(episodes + extra, config.filter)
+        metrics = episode_metrics(episodes)  # the extra ones are no fair sample of the tasks
         metrics |= collect_reward_and_advantage_from_trajectory_groups(groups, config.algorithm)
         if trajectories := [trajectory for group in groups for trajectory in group.trajectories]:
             batch = TokenBatch.from_trajectories(trajectories)
@@ -87,20 +90,33 @@ class GRPO(Algorithm[GRPOConfig]):
             numbers = range(self.n_tasks_drawn, self.n_tasks_drawn + config.tasks_per_update)
             self.n_tasks_drawn = numbers.stop
             tasks = [self._training_task(number) for number in numbers]
-            episodes += self.roll_out(tasks, config.rollouts, "training", numbers.start)
+            episodes += self.roll_out(tasks, config.rollouts, "training", numbers)
             n_mixed = episode_metrics(episodes)["solved/some"] * len(episodes) / config.rollouts
             if round(n_mixed) >= config.filter.min_mixed_tasks:
                 break
         return episodes
 
+    def try_harder(self, episodes: list[Episode]) -> list[Episode]:
+        """More attempts at the tasks on which the model keeps making one mistake.
+
+        A group that is all wrong has no gradient, so only a rare success can end that habit.
+        Looking for one is cheap: replies that agree are sampled and learned from as one.
+        """
+        by_task = itertools.groupby(episodes, lambda episode: episode.task_id)
+        stuck = [int(task_id) for task_id, attempts in by_task if is_stuck(list(attempts))]
+        if not (stuck and self.config.stuck_rollouts):
+            return []
+        tasks = [self._training_task(number) for number in stuck]
+        return self.roll_out(tasks, self.config.stuck_rollouts, "stuck tasks", stuck)
+
     def roll_out(
-        self, tasks: Sequence[Task], n: int = 1, purpose: str = "", first_id: int = 0
+        self, tasks: Sequence[Task], n: int = 1, purpose: str = "", ids: Sequence[int] = ()
     ) -> list[Episode]:
-        """`n` episodes of each task. The same purpose gives the same random numbers."""
+        """`n` episodes of each task. The same purpose and id give the same random numbers."""
         repeated = [task for task in tasks for _ in range(n)]
-        ids = [first_id + index // n for index in range(len(repeated))]
+        repeated_ids = [task_id for task_id in ids or range(len(tasks)) for _ in range(n)]
         seed = derive_seed(self.config.train.seed, f"rollouts for {purpose}")
-        return run_blocking(self.engine.execute_tasks(repeated, ids, seed))
+        return run_blocking(self.engine.execute_tasks(repeated, repeated_ids, seed))
 
     def update(self, batch: TokenBatch) -> dict[str, float]:
         config = self.config
@@ -212,9 +228,8 @@ class GRPO(Algorithm[GRPOConfig]):
         tasks = self.task.train
         epoch, index = divmod(number, len(tasks))
         if self.task.shuffle:
-            index = _shuffled(len(tasks), derive_seed(self.config.train.seed, f"pass {epoch}"))[
-                index
-            ]
+            seed = derive_seed(self.config.train.seed, f"pass {epoch}")
+            index = _shuffled(len(tasks), seed)[index]
         return tasks[index]
 
 

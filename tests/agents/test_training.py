@@ -1,5 +1,6 @@
 """Whole runs on the tiny model. Seeding and exact resuming are in the conformance tests."""
 
+import collections
 import json
 from pathlib import Path
 
@@ -13,13 +14,17 @@ from rl_mind.training import ConfigError, Session
 from rl_mind_agents import (
     AgentTrainer,
     ChatAgent,
+    Episode,
     LanguageModel,
     RolloutError,
     SimpleWorkflow,
     SolverJudgeWorkflow,
+    Step,
+    Trajectory,
     answer_reward,
     pictures,
 )
+from rl_mind_agents.learning.groups import is_stuck
 from rl_mind_agents.tasks.toy import find_letter
 from support import cli
 
@@ -130,6 +135,42 @@ def test_equal_rewards_move_no_weight_and_more_batches_can_be_gathered():
     assert all(torch.equal(before[name], w) for name, w in flat.algorithm.weights().items())
     assert flat.history[1]["advantage/agent/fraction_zero"] == 1
     assert flat.algorithm.n_tasks_drawn == 12
+
+
+def test_a_task_that_is_always_failed_alike_gets_more_attempts():
+    def first_update(**settings):
+        """Cold enough for replies to repeat. The hard task is solved at its ninth attempt."""
+        attempts = collections.Counter()
+
+        def reward(task, reply):
+            attempts[task["question"]] += 1
+            return float(task["is_easy"] or attempts[task["question"]] == 9)
+
+        tasks = [{**TASKS[0], "is_easy": False}, {**TASKS[1], "is_easy": True}]
+        settings = {"tasks_per_update": 2, "temperature": 0.01, **settings}
+        own = {"train_dataset": tasks, "settings": settings}
+        metrics = trainer(SimpleWorkflow, {"reward_function": reward}, **own).algorithm.step()
+        return metrics, [attempts[task["question"]] for task in tasks]
+
+    metrics, attempts = first_update()
+    assert attempts == [4, 4] and metrics["grad_norm"] == 0
+    metrics, attempts = first_update(stuck_rollouts=6)
+    assert attempts == [10, 4] and metrics["group_size"] == 7
+    assert metrics["advantage/agent/max"] == pytest.approx(3, abs=1e-4)  # one right reply in ten
+    assert metrics["pass@1"] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("replies", "expected"), [("aaaa", True), ("abaa", True), ("aabb", False), ("aaa!", False)]
+)
+def test_a_task_is_stuck_if_its_attempts_fail_alike(replies, expected):
+    attempts = [
+        Episode(
+            is_correct=reply == "!", trajectories=[Trajectory(steps=[Step(model_response=reply)])]
+        )
+        for reply in replies
+    ]
+    assert is_stuck(attempts) == expected
 
 
 def test_mistaken_settings_are_refused():

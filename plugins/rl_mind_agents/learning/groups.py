@@ -45,6 +45,17 @@ def group_episodes(
     return kept
 
 
+def is_stuck(attempts: Sequence[Episode]) -> bool:
+    """Whether no attempt at a task is correct, and three in four give the very same replies."""
+    if any(episode.is_correct or episode.has_failed for episode in attempts):
+        return False
+    counts = collections.Counter(
+        tuple(step.model_response for each in episode.trajectories for step in each.steps)
+        for episode in attempts
+    )
+    return max(counts.values()) >= 0.75 * len(attempts)
+
+
 def episode_metrics(episodes: Sequence[Episode]) -> dict[str, float]:
     """Shares of episodes and of tasks. One that failed or was dropped counts as not correct."""
     by_task: dict[str, list[bool]] = {}

@@ -92,14 +92,15 @@ class ArithmeticEnv(BaseEnv):
         return None, float(is_correct), True, {"is_correct": is_correct}
 
 
-def _example(question: str, a: int, b: int) -> list[Message]:
-    """A whole exchange. Only `add` is ever shown."""
-    call = json.dumps({"name": "add", "arguments": {"a": a, "b": b}})
+def _example(phrasing: int, a: int, b: int) -> list[Message]:
+    """A whole exchange: the question, the call, its result and the answer."""
+    tool, question = PHRASINGS[phrasing]
+    call = json.dumps({"name": tool.__name__, "arguments": {"a": a, "b": b}})
     return [
         {"role": "user", "content": question.format(a=a, b=b)},
         {"role": "assistant", "content": f"<tool_call>{call}</tool_call>"},
-        {"role": "tool", "content": str(a + b)},
-        {"role": "assistant", "content": f"The answer is {a + b}."},
+        {"role": "tool", "content": str(tool(a, b))},
+        {"role": "assistant", "content": f"The answer is {tool(a, b)}."},
     ]
 
 
@@ -125,9 +126,11 @@ def unseen_questions(count: int = 36) -> list[Task]:
 def tool_arithmetic(seed: int = 0, *, two_turn: bool = False) -> TaskSuite:
     pairs = _pairs()
     train = random.Random(seed).sample(pairs[N_HELD_OUT:], len(pairs) - N_HELD_OUT)
-    examples = _example("What is {a} plus {b}?", 12, 30)
-    # After just one whole exchange, the model hardly ever makes a right call, and cannot start.
-    examples = examples + _example("Add {a} and {b}.", 58, 17) if two_turn else examples[:2]
+    if two_turn:
+        # After whole exchanges with `add` alone, the model never tries another tool.
+        examples = _example(0, 12, 30) + _example(1, 58, 7) + _example(2, 11, 25)
+    else:
+        examples = _example(0, 12, 30)[:2]
     workflow_args = {
         "agent_cls": ChatAgent,
         "agent_args": {"system_prompt": SYSTEM_PROMPT, "examples": examples},
