@@ -113,7 +113,8 @@ def run_probe(
     detail = f"{measured} {_rounded(learned)}, expected {_rounded(expected)}"
     if all(abs(got - want) <= TOLERANCE for got, want in zip(learned, expected, strict=True)):
         return ProbeResult(probe, "passed", detail)
-    return ProbeResult(probe, "failed", f"{detail}. Suspect {problem.suspect}.")
+    budget = f"It trained for {learner.steps} steps, with the preset table [balanced.probes]."
+    return ProbeResult(probe, "failed", f"{detail}. Suspect {problem.suspect}. {budget}")
 
 
 def _rounded(numbers: list[float]) -> str:
