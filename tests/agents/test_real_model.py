@@ -32,6 +32,7 @@ def test_two_turns_make_one_row_in_the_models_own_template():
 
 
 def test_a_few_updates_raise_the_accuracy_on_new_questions():
-    grpo = Session("grpo", "tool-arithmetic").algorithm
+    hasty = {"lr": 3e-5, "algorithm.warmup_steps_ratio": 0, "tasks_per_update": 4, "rollouts": 6}
+    grpo = Session("grpo", "tool-arithmetic", overrides=hasty | {"stuck_rollouts": 0}).algorithm
     shares = [grpo.step()["pass@1"] for _ in range(6)]  # no question comes up twice
     assert statistics.fmean(shares[2:]) > statistics.fmean(shares[:2]) + 0.15
