@@ -90,6 +90,9 @@ def bubblewrap(
     command += ["--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"]
     command += ["--proc", "/proc", "--dev", "/dev", "--remount-ro", "/dev"]
     command += ["--size", str(SCRATCH_BYTES), "--tmpfs", scratch]
+    # From 3.15, Python complains on stderr if an editable install's folder is missing.
+    for path in map(Path, sys.path):
+        command += ["--dir", str(path)] if path.is_absolute() and path.is_dir() else []
     # Outer folders first, so that an environment kept inside a hidden folder still shows.
     for path in sorted({*shown, *masks}, key=lambda path: (len(path.parts), path)):
         command += ["--tmpfs", str(path)] if path in masks else ["--ro-bind", str(path), str(path)]
