@@ -79,8 +79,10 @@ class Comparison:
         where = f" for {name}" if name else ""
         if expected.shape != actual.shape:
             wanted, got = (_shape(array.shape[is_random:]) for array in (expected, actual))
-            shown = () if is_random else (expected, actual)
-            return Difference(f"gave {got}{where}; expected {wanted}.", *shown, part=name)
+            summary = f"gave {got}{where}; expected {wanted}."
+            if is_random:
+                return Difference(summary)
+            return Difference(summary, expected, actual, part=name)
         if is_random:
             return self._of_draws(expected, actual, where)
         if (first := self._first_difference(expected, actual, where)) is None:
