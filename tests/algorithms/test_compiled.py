@@ -123,6 +123,7 @@ def test_training_is_compiled_and_a_bare_vec_env_is_not():
     assert VecEnv("CartPole-v1", 1).backend == "gymnasium"
 
 
+@pytest.mark.slow
 def test_kernels_are_cached_and_work_where_no_cache_can_be_written(tmp_path):
     use = """
         from rl_mind import VecEnv

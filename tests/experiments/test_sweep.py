@@ -37,6 +37,7 @@ def hashes(runs):
     return [run["weights_sha256"] for run in runs]
 
 
+@pytest.mark.slow
 def test_unbatched_runs_are_those_of_train_and_resume_exactly():
     command = ["sweep", *PPO, "--seeds=3", "--seed=5", "--no-batch", "--workers=1", "--out=é sweep"]
     paused = results(*command, "--stop-after=1000")
@@ -72,6 +73,7 @@ def test_a_batched_grid_gives_ordinary_run_folders_to_compare():
     assert Path("sweep/comparison.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_a_run_that_raises_or_crashes_fails_alone_and_is_tried_again_next_time():
     class Fragile(Descent):
         def step(self):
@@ -145,6 +147,7 @@ def test_a_worker_gives_its_result_or_how_it_ended_and_prints_nothing(capfd):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+@pytest.mark.slow
 def test_ctrl_c_checkpoints_every_seed_of_a_batch():
     endless = ["sweep", *PPO, "--steps=100000000", "--seeds=3", "--workers=1", "--out=sweep"]
     with subprocess.Popen(

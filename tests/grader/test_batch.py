@@ -79,6 +79,7 @@ def scores(rows):
     return {student: row["score"] or row["status"] for student, row in rows.items()}
 
 
+@pytest.mark.slow
 def test_a_term_of_regrading(course):
     course.hand_in("ann", course.solved(gae=ONE_MASK))
     course.hand_in("bob", course.solved())
@@ -111,6 +112,7 @@ def test_a_term_of_regrading(course):
     assert course.grade()["bob"]["score"] == "15.5" and "in this run: 3" in course.done.stdout
 
 
+@pytest.mark.slow
 def test_a_killed_run_loses_nothing(course):
     for number in range(12):
         course.hand_in(f"s{number:02}", course.solved(gae=ONE_MASK if number % 2 else GAE))
@@ -194,6 +196,7 @@ def test_the_graders_own_failure_costs_no_mark(course, no_sandbox, monkeypatch):
 
 
 @pytest.mark.skipif(bubblewrap_problem() is not None, reason=str(bubblewrap_problem()))
+@pytest.mark.slow
 def test_a_sandbox_that_fails_is_not_a_zero_and_ctrl_c_leaves_nothing_running(course, monkeypatch):
     course.write("source/hw/data.py/rows.csv", "1")
     course.hand_in("a-clash", course.solved())
@@ -344,6 +347,7 @@ PLAYER = """class Player:
         return n"""
 
 
+@pytest.mark.slow
 def test_a_private_agent_exercise_and_an_ordinary_test_cell(tmp_path):
     double = "def double(x):\n    return 2 * x"
     ordinary = "assert double(0) == 0\n### BEGIN HIDDEN TESTS\n"

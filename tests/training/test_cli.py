@@ -34,6 +34,7 @@ def test_pausing_and_resuming_gives_the_same_weights(backend):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
+@pytest.mark.slow
 def test_a_stopped_process_resumes_to_the_same_weights(how):
     train = [*TRAIN, "--steps=20000", "--set", "train.checkpoint_seconds=0"]
     command = [sys.executable, "-m", "rl_mind", *train, "--out=run"]
